@@ -1,0 +1,95 @@
+// Package kinds holds what reconcile knows of particular kinds, as data. Everything else treats all
+// kinds alike.
+package kinds
+
+import "k8s.io/apimachinery/pkg/runtime/schema"
+
+// A Stage is a step of a pass. Objects are written in order of stage and deleted in reverse.
+type Stage int
+
+// The stages.
+const (
+	Containers    Stage = iota - 2 // Namespaces and CRDs, which other objects live in
+	Configuration                  // what other objects refer to when they are admitted or start
+	Workloads                      // the rest of the built-in kinds
+	Custom                         // kinds that a CRD or an aggregated API provides
+	Interceptors                   // what can refuse other requests while its backend is not up
+)
+
+// Traits are how one kind differs from the rest.
+type Traits struct {
+	Stage Stage
+	// Defaults are built-in settings, by name.
+	Defaults map[string]string
+	// Protected says what deleting such an object would destroy.
+	Protected string
+	// ListKeys gives merge-patch keys for lists that the model calls atomic.
+	ListKeys map[string]string
+}
+
+// Names of the kinds that code has to recognise, as schema.GroupKind prints them.
+const (
+	Namespace  = "Namespace"
+	Secret     = "Secret"
+	Service    = "Service"
+	Job        = "Job.batch"
+	CRD        = "CustomResourceDefinition.apiextensions.k8s.io"
+	APIService = "APIService.apiregistration.k8s.io"
+
+	MutatingWebhooks   = "MutatingWebhookConfiguration" + admission
+	ValidatingWebhooks = "ValidatingWebhookConfiguration" + admission
+
+	admission   = ".admissionregistration.k8s.io"
+	rbac        = ".rbac.authorization.k8s.io"
+	flowControl = ".flowcontrol.apiserver.k8s.io"
+)
+
+// Of returns the traits of a kind.
+func Of(kind schema.GroupKind) Traits {
+	// In a policy, a rule that someone added grants access or traffic that nobody reviewed.
+	policy := func() map[string]string { return map[string]string{"extra-fields": "remove"} }
+
+	switch kind.String() {
+	case Namespace:
+		return Traits{Stage: Containers, Protected: "everything in it"}
+	case CRD:
+		return Traits{Stage: Containers, Protected: "every object of its kind"}
+	case "PersistentVolume", "PersistentVolumeClaim":
+		return Traits{Stage: Configuration, Protected: "its data"}
+	case Secret: // people and controllers fill Secrets with values that exist nowhere else
+		return Traits{Stage: Configuration, Defaults: map[string]string{"extra-fields": "keep"}}
+	case "ServiceAccount": // several parties add pull secrets to one account
+		return Traits{Stage: Configuration, ListKeys: map[string]string{"imagePullSecrets": "name"}}
+	case "Role" + rbac, "ClusterRole" + rbac, "PriorityLevelConfiguration" + flowControl, "NetworkPolicy.networking.k8s.io":
+		return Traits{Stage: Configuration, Defaults: policy()}
+	case "RoleBinding" + rbac, "ClusterRoleBinding" + rbac, "FlowSchema" + flowControl: // after what they refer to
+		return Traits{Defaults: policy()}
+	case "ConfigMap", "LimitRange", "ResourceQuota", "PriorityClass.scheduling.k8s.io", "StorageClass.storage.k8s.io",
+		"IngressClass.networking.k8s.io", "RuntimeClass.node.k8s.io":
+		return Traits{Stage: Configuration}
+	case Service:
+		return Traits{Defaults: map[string]string{"strategy": "replace-selector"}}
+	case Job: // it may delete itself when done, and its template cannot be changed
+		return Traits{Defaults: map[string]string{"create": "on-change", "recreate": "true"}}
+	case MutatingWebhooks, ValidatingWebhooks:
+		return Traits{Stage: Interceptors, Defaults: map[string]string{"strategy": "replace-webhooks"}}
+	case APIService, "ValidatingAdmissionPolicyBinding" + admission, "MutatingAdmissionPolicyBinding" + admission:
+		return Traits{Stage: Interceptors}
+	}
+	if !BuiltIn(kind.Group) {
+		return Traits{Stage: Custom}
+	}
+	return Traits{}
+}
+
+// BuiltIn reports whether the API server itself serves, or once served, a group.
+func BuiltIn(group string) bool {
+	switch group {
+	case "", "apps", "autoscaling", "batch", "extensions", "policy",
+		"admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io", "certificates.k8s.io",
+		"coordination.k8s.io", "discovery.k8s.io", "events.k8s.io", "flowcontrol.apiserver.k8s.io", "networking.k8s.io",
+		"node.k8s.io", "rbac.authorization.k8s.io", "resource.k8s.io", "scheduling.k8s.io", "storage.k8s.io":
+		return true
+	}
+	return false
+}
