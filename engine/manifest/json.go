@@ -1,0 +1,83 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// isJSON reports whether text is a stream of JSON objects or arrays. YAML parsers misread some of
+// those: they take no second value, and refuse escapes such as "\/" and surrogate pairs.
+func isJSON(text []byte) bool {
+	if text = bytes.TrimSpace(text); len(text) == 0 || text[0] != '{' && text[0] != '[' {
+		return false
+	}
+	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
+		if err := decoder.Decode(new(json.RawMessage)); err != nil {
+			return errors.Is(err, io.EOF)
+		}
+	}
+}
+
+// jsonReader builds YAML nodes from JSON, so that both take one path from here on.
+type jsonReader struct {
+	decoder      *json.Decoder
+	text         []byte
+	offset, line int
+}
+
+func jsonDocuments(text []byte) func() (*yaml.Node, error) {
+	reader := &jsonReader{decoder: json.NewDecoder(bytes.NewReader(text)), text: text, line: 1}
+	reader.decoder.UseNumber()
+	return func() (*yaml.Node, error) { return reader.node(0) }
+}
+
+func (r *jsonReader) token(depth int) (json.Token, error) {
+	token, err := r.decoder.Token()
+	offset := int(r.decoder.InputOffset())
+	r.line += bytes.Count(r.text[r.offset:offset], []byte("\n"))
+	r.offset = offset
+	switch {
+	case err == nil || depth == 0 && errors.Is(err, io.EOF):
+		return token, err
+	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, faultAt(r.line, "invalid JSON: the file ends in the middle of a value")
+	}
+	return nil, &fault{r.line, "invalid JSON: " + err.Error(), true}
+}
+
+func (r *jsonReader) node(depth int) (*yaml.Node, error) {
+	token, err := r.token(depth)
+	if err != nil {
+		return nil, err
+	}
+	if depth > maxDepth {
+		return nil, tooDeep(r.line)
+	}
+	node := &yaml.Node{Kind: yaml.ScalarNode, Line: r.line, Column: r.offset}
+	switch token := token.(type) {
+	case nil:
+		node.Tag = "!!null"
+	case string:
+		node.Value, node.Style = token, yaml.DoubleQuotedStyle
+	case json.Delim:
+		if node.Kind = yaml.MappingNode; token == '[' {
+			node.Kind = yaml.SequenceNode
+		}
+		for r.decoder.More() {
+			child, err := r.node(depth + 1)
+			if err != nil {
+				return nil, err
+			}
+			node.Content = append(node.Content, child)
+		}
+		_, err = r.token(depth + 1)
+	default:
+		node.Value = fmt.Sprint(token)
+	}
+	return node, err
+}

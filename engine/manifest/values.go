@@ -1,0 +1,193 @@
+package manifest
+
+import (
+	"encoding/base64"
+	"errors"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// converter turns nodes into unstructured content.
+type converter struct {
+	aliasBudget int // bytes that aliases may still add
+	inAlias     int
+}
+
+// nodeCost is what an aliased node counts for besides its text.
+const nodeCost = 16
+
+func tooDeep(line int) error {
+	return faultAt(line, "nested more than %d levels deep, or an alias refers to itself", maxDepth)
+}
+
+func duplicateKey(key *yaml.Node, topLevel bool) error {
+	if topLevel && (key.Value == "apiVersion" || key.Value == "kind") {
+		return faultAt(key.Line, `duplicate key %q; is a "---" missing above it?`, key.Value)
+	}
+	return faultAt(key.Line, "duplicate key %q", key.Value)
+}
+
+func (c *converter) value(node *yaml.Node, depth int) (any, error) {
+	if depth > maxDepth {
+		return nil, tooDeep(node.Line)
+	}
+	if err := c.charge(node); err != nil {
+		return nil, err
+	}
+	if node.Style&yaml.TaggedStyle != 0 && node.Kind != yaml.ScalarNode && node.Tag != "!!map" && node.Tag != "!!seq" {
+		return nil, unknownTag(node)
+	}
+	switch node.Kind {
+	case yaml.AliasNode:
+		c.inAlias++
+		defer func() { c.inAlias-- }()
+		return c.value(node.Alias, depth+1)
+	case yaml.MappingNode:
+		return c.mapping(node, depth)
+	case yaml.SequenceNode:
+		items := make([]any, len(node.Content))
+		for i, item := range node.Content {
+			var err error
+			if items[i], err = c.value(item, depth+1); err != nil {
+				return nil, err
+			}
+		}
+		return items, nil
+	default:
+		return scalar(node)
+	}
+}
+
+func (c *converter) charge(node *yaml.Node) error {
+	if c.inAlias > 0 {
+		if c.aliasBudget -= nodeCost + len(node.Value); c.aliasBudget < 0 {
+			return faultAt(node.Line, "aliases expand to more than %d MiB plus %d times the file's size", aliasReserve>>20, aliasFactor)
+		}
+	}
+	return nil
+}
+
+func (c *converter) mapping(node *yaml.Node, depth int) (map[string]any, error) {
+	content := make(map[string]any, len(node.Content)/2)
+	var merges []*yaml.Node
+	for i := 0; i < len(node.Content); i += 2 {
+		key, value := node.Content[i], node.Content[i+1]
+		if key.Kind == yaml.AliasNode {
+			key = key.Alias
+			c.aliasBudget -= len(key.Value)
+		}
+		if key.Kind != yaml.ScalarNode {
+			return nil, &fault{key.Line, "a key must be text, not a map or a list", true}
+		}
+		if key.Value == "<<" && key.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) == 0 {
+			merges = append(merges, value)
+			continue
+		}
+		if _, ok := content[key.Value]; ok {
+			return nil, duplicateKey(key, depth == 0)
+		}
+		err := c.charge(key)
+		if err == nil {
+			content[key.Value], err = c.value(value, depth+1)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, merge := range merges {
+		if err := c.merge(content, merge, depth+1); err != nil {
+			return nil, err
+		}
+	}
+	return content, nil
+}
+
+// merge adds what a "<<" key brings. Keys that are already there win.
+func (c *converter) merge(content map[string]any, node *yaml.Node, depth int) error {
+	value, err := c.value(node, depth)
+	if err != nil {
+		return err
+	}
+	sources, ok := value.([]any)
+	if !ok {
+		sources = []any{value}
+	}
+	for _, source := range sources {
+		fields, ok := source.(map[string]any)
+		if !ok {
+			return faultAt(node.Line, `"<<" takes a map or a list of maps`)
+		}
+		for key, field := range fields {
+			if _, ok := content[key]; !ok {
+				content[key] = field
+			}
+		}
+	}
+	return nil
+}
+
+func unknownTag(node *yaml.Node) error {
+	return faultAt(node.Line, `unknown YAML tag; put a value that starts with "!" in quotes`)
+}
+
+func scalar(node *yaml.Node) (any, error) {
+	switch {
+	case node.Style == 0 && node.Tag == "!":
+		return nil, unknownTag(node)
+	case node.Style == 0:
+		return plain(node)
+	case node.Style&yaml.TaggedStyle == 0:
+		return node.Value, nil
+	}
+	switch node.Tag {
+	case "!!str", "!!timestamp":
+		return node.Value, nil
+	case "!!int", "!!float", "!!bool", "!!null":
+		return plain(node)
+	case "!!binary":
+		decoded, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(node.Value), ""))
+		if err != nil || !utf8.Valid(decoded) {
+			return nil, faultAt(node.Line, "a !!binary value must be base64 of UTF-8 text; drop the tag to pass base64 on as it is")
+		}
+		return string(decoded), nil
+	}
+	return nil, unknownTag(node)
+}
+
+var decimal = regexp.MustCompile(`^[-+]?(\.\d+|\d+(\.\d*)?)([eE][-+]?\d+)?$`)
+
+// plain types an unquoted scalar as Kubernetes does, which is by YAML 1.1 without dates.
+func plain(node *yaml.Node) (any, error) {
+	switch node.Value {
+	case "", "~", "null", "Null", "NULL":
+		return nil, nil
+	case "y", "Y", "yes", "Yes", "YES", "on", "On", "ON", "true", "True", "TRUE":
+		return true, nil
+	case "n", "N", "no", "No", "NO", "off", "Off", "OFF", "false", "False", "FALSE":
+		return false, nil
+	case ".nan", ".NaN", ".NAN", ".inf", ".Inf", ".INF", "+.inf", "+.Inf", "+.INF", "-.inf", "-.Inf", "-.INF":
+		return nil, faultAt(node.Line, "Kubernetes has no infinite or undefined numbers; put the value in quotes")
+	}
+	if !strings.ContainsAny(node.Value[:1], "+-.0123456789") {
+		return node.Value, nil
+	}
+	digits := strings.ReplaceAll(node.Value, "_", "")
+	integer, err := strconv.ParseInt(digits, 0, 64)
+	if err == nil {
+		return integer, nil
+	}
+	if !decimal.MatchString(digits) {
+		return node.Value, nil
+	}
+	if errors.Is(err, strconv.ErrRange) && !strings.ContainsAny(digits, ".eE") {
+		return nil, faultAt(node.Line, "this integer does not fit in 64 bits and would lose digits; put it in quotes")
+	}
+	if number, err := strconv.ParseFloat(digits, 64); err == nil {
+		return number, nil
+	}
+	return node.Value, nil
+}
