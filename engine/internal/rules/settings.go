@@ -1,0 +1,183 @@
+// Package rules picks each object's strategy and settings: an annotation beats a Config's rule,
+// which beats what is built in for the kind.
+package rules
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/reconcile/reconcile/engine/manifest"
+	"github.com/reconcile/reconcile/internal/fields"
+	"github.com/reconcile/reconcile/internal/kinds"
+	"github.com/reconcile/reconcile/internal/marks"
+	"github.com/reconcile/reconcile/strategies"
+)
+
+// A Name is the name of a setting.
+type Name string
+
+// The settings.
+const (
+	Strategy    Name = "strategy"
+	Create      Name = "create"
+	ExtraFields Name = "extra-fields"
+	Ignore      Name = "ignore"
+	Recreate    Name = "recreate"
+	Prune       Name = "prune"
+	Optional    Name = "optional"
+)
+
+// Names returns the settings, in the order in which they are shown.
+func Names() []Name { return []Name{Strategy, Create, ExtraFields, Ignore, Recreate, Prune, Optional} }
+
+// Values of the create setting.
+const (
+	Always   = "always"
+	Once     = "once"
+	OnChange = "on-change"
+	Never    = "never"
+)
+
+// A Value is what a setting was given, and where.
+type Value struct {
+	Text string
+	// By is "annotation", "rule N of Config NAME", or what built-in default applies.
+	By string
+	// Where is nil for a built-in default. It is a function because finding a line is slow.
+	Where func() manifest.Position
+}
+
+// Settings are all settings of one object.
+type Settings map[Name]Value
+
+// Is reports whether a setting has the given value.
+func (s Settings) Is(name Name, text string) bool { return s[name].Text == text }
+
+// ForStrategy returns the settings that a strategy decides by.
+func (s Settings) ForStrategy() strategies.Settings {
+	return strategies.Settings{ExtraFields: strategies.ExtraFields(s[ExtraFields].Text), Ignore: splitPaths(s[Ignore].Text)}
+}
+
+// splitPaths splits at commas and line ends, except inside brackets.
+func splitPaths(text string) []string {
+	depth := 0
+	var paths []string
+	for _, path := range strings.FieldsFunc(text, func(r rune) bool {
+		switch r {
+		case '[':
+			depth++
+		case ']':
+			depth--
+		}
+		return depth <= 0 && (r == ',' || r == '\n' || r == ' ')
+	}) {
+		if path = strings.TrimSpace(path); path != "" {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// check says what is wrong with giving a setting that value.
+func (c *Config) check(name Name, text string) error {
+	var valid []string
+	switch name {
+	case Strategy:
+		valid = slices.Sorted(maps.Keys(c.strategies))
+	case Create:
+		valid = []string{Always, Once, OnChange, Never}
+	case ExtraFields:
+		valid = []string{string(strategies.KeepExtra), string(strategies.RemoveManual), string(strategies.RemoveExtra)}
+	case Recreate, Prune, Optional:
+		valid = []string{"true", "false"}
+	case Ignore:
+		return checkPaths(splitPaths(text))
+	default:
+		known := make([]string, 0, len(Names()))
+		for _, name := range Names() {
+			known = append(known, string(name))
+		}
+		return fmt.Errorf("unknown setting %q%s", name, fields.Suggest(string(name), known))
+	}
+	if !slices.Contains(valid, text) {
+		return fmt.Errorf("%s cannot be %q; it takes %s", name, text, strings.Join(valid, ", "))
+	}
+	return nil
+}
+
+func checkPaths(paths []string) error {
+	for _, path := range paths {
+		if _, err := fields.ParsePattern(path); err != nil {
+			return fmt.Errorf("ignore: %w", err)
+		}
+	}
+	return nil
+}
+
+// Choose returns the settings and strategy of an object that will live in namespace.
+func (c *Config) Choose(object *manifest.Object, namespace string) (Settings, strategies.Strategy, error) {
+	settings := Settings{}
+	for name, text := range kinds.Of(object.GVK.GroupKind()).Defaults {
+		settings[Name(name)] = Value{Text: text, By: "default for " + object.GVK.Kind}
+	}
+	for _, rule := range c.rules {
+		if rule.Match.matches(object, namespace) {
+			maps.Copy(settings, rule.settings)
+		}
+	}
+	if err := c.annotate(settings, object); err != nil {
+		return nil, nil, err
+	}
+	settings.fillDefaults()
+
+	chosen := settings[Strategy]
+	strategy := c.strategies[chosen.Text]
+	if checker, ok := strategy.(strategies.Checker); ok && chosen.Where != nil {
+		if err := checker.Check(object.Content()); err != nil {
+			return nil, nil, object.Errorf(nil, "%v (chosen by the %s at %s)", err, chosen.By, chosen.Where())
+		}
+	}
+	return settings, strategy, nil
+}
+
+func (c *Config) annotate(settings Settings, object *manifest.Object) error {
+	var faults []error
+	for key, text := range object.Annotations {
+		name, ours := strings.CutPrefix(key, marks.Prefix)
+		if !ours || key == marks.Paused || key == marks.AutoUpdate {
+			continue
+		}
+		address := []string{"metadata", "annotations", key}
+		if err := c.check(Name(name), text); err != nil {
+			faults = append(faults, object.Errorf(address, "annotation %s: %v", key, err))
+		}
+		settings[Name(name)] = Value{text, "annotation", func() manifest.Position { return object.Locate(address...) }}
+	}
+	slices.SortFunc(faults, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
+	return errors.Join(faults...)
+}
+
+func (s Settings) fillDefaults() {
+	fill := func(name Name, text, by string) {
+		if _, ok := s[name]; !ok {
+			s[name] = Value{Text: text, By: by}
+		}
+	}
+	fill(Strategy, strategies.Mandatory, "default")
+	fill(ExtraFields, string(strategies.RemoveManual), "default")
+	if s[Create].Where != nil {
+		return
+	}
+	// The strategy's default beats the kind's: a fragment of a Job is no Job to create.
+	switch s[Strategy].Text {
+	case strategies.Suggested:
+		s[Create] = Value{Text: Once, By: "default for " + strategies.Suggested}
+	case strategies.MergePatch:
+		s[Create] = Value{Text: Never, By: "default for " + strategies.MergePatch}
+	default:
+		fill(Create, Always, "default")
+	}
+}
