@@ -1,0 +1,106 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+)
+
+// A Resource is a kind at one version, as the server serves it.
+type Resource struct {
+	GVR        schema.GroupVersionResource
+	Kind       string
+	Namespaced bool
+	HasStatus  bool // its status is a subresource, which a manifest cannot write
+}
+
+// GVK returns the resource's kind and version.
+func (r Resource) GVK() schema.GroupVersionKind { return r.GVR.GroupVersion().WithKind(r.Kind) }
+
+// ConfigMaps is the resource that inventories are, and manifests can be read from.
+func ConfigMaps() Resource {
+	return Resource{GVR: schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}, Kind: "ConfigMap", Namespaced: true}
+}
+
+// A Catalog is what the server served at one moment.
+type Catalog struct {
+	versions map[schema.GroupKind][]Resource // the preferred one first
+	aliases  map[schema.GroupKind][]string
+	failed   map[schema.GroupVersion]error
+}
+
+// Discover asks what the server serves. An API that does not answer fails only its own kinds.
+func (c *Client) Discover(ctx context.Context) (*Catalog, error) {
+	return request(ctx, c, "", func(ctx context.Context) (*Catalog, error) {
+		groups, lists, err := discovery.ServerGroupsAndResourcesWithContext(ctx, c.discovery)
+		failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
+		if err != nil && !partial {
+			return nil, err
+		}
+		return newCatalog(groups, lists, failed), nil
+	})
+}
+
+func newCatalog(groups []*metav1.APIGroup, lists []*metav1.APIResourceList, failed map[schema.GroupVersion]error) *Catalog {
+	catalog := &Catalog{map[schema.GroupKind][]Resource{}, map[schema.GroupKind][]string{}, failed}
+	resources := map[string][]metav1.APIResource{}
+	for _, list := range lists {
+		resources[list.GroupVersion] = list.APIResources
+	}
+	for _, group := range groups {
+		for _, version := range group.Versions {
+			catalog.add(schema.GroupVersion{Group: group.Name, Version: version.Version}, resources[version.GroupVersion])
+		}
+	}
+	return catalog
+}
+
+func (c *Catalog) add(version schema.GroupVersion, resources []metav1.APIResource) {
+	for _, resource := range resources {
+		if strings.Contains(resource.Name, "/") {
+			continue
+		}
+		hasStatus := slices.ContainsFunc(resources, func(sub metav1.APIResource) bool { return sub.Name == resource.Name+"/status" })
+		kind := version.WithKind(resource.Kind).GroupKind()
+		c.versions[kind] = append(c.versions[kind], Resource{version.WithResource(resource.Name), resource.Kind, resource.Namespaced, hasStatus})
+		c.aliases[kind] = append([]string{resource.Name}, resource.ShortNames...)
+	}
+}
+
+// Versions returns the versions of a kind, the preferred one first.
+func (c *Catalog) Versions(kind schema.GroupKind) []Resource { return c.versions[kind] }
+
+// Aliases returns a kind's plural and short names.
+func (c *Catalog) Aliases(kind schema.GroupKind) []string { return c.aliases[kind] }
+
+// Named returns the preferred version of every kind of that name, in whichever group and case.
+func (c *Catalog) Named(name string) []Resource {
+	var found []Resource
+	for kind, versions := range c.versions {
+		if strings.EqualFold(kind.Kind, name) {
+			found = append(found, versions[0])
+		}
+	}
+	slices.SortFunc(found, func(a, b Resource) int { return strings.Compare(a.GVR.Group, b.GVR.Group) })
+	return found
+}
+
+// Failure says why the kinds of a group are not all known, or is nil if they are.
+func (c *Catalog) Failure(group string) error {
+	for version, err := range c.failed {
+		if version.Group != group {
+			continue
+		}
+		if _, stale := errors.AsType[discovery.StaleGroupVersionError](err); stale {
+			return fmt.Errorf("the API %s is unavailable: the server behind APIService %s.%s does not answer", version, version.Version, group)
+		}
+		return fmt.Errorf("the API %s is unavailable: %w", version, err)
+	}
+	return nil
+}

@@ -1,0 +1,100 @@
+package cluster
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+)
+
+// An Event says that an object appeared, changed, or left what is watched.
+type Event struct {
+	Object metav1.Object
+	// Gone is also true of an object that only lost the label that is watched.
+	Gone bool
+	// Initial is true of the objects that were there when the watch began.
+	Initial bool
+}
+
+// A Watch is a metadata-only informer.
+type Watch struct {
+	Ref      Ref // with a name, only that object is watched
+	Selector string
+	OnEvent  func(Event)
+	// OnSync, if set, is called once all Initial events have been delivered.
+	OnSync func()
+}
+
+// Watch delivers events until ctx ends, across restarts of the server and expired watches. It
+// returns early only if the user may not watch.
+func (c *Client) Watch(ctx context.Context, w Watch) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	narrow := func(options metav1.ListOptions) metav1.ListOptions {
+		options.LabelSelector = w.Selector
+		if w.Ref.Name != "" {
+			options.FieldSelector = fields.OneTermEqualSelector("metadata.name", w.Ref.Name).String()
+		}
+		return options
+	}
+	stopIfRefused := func(err error) error {
+		if apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err) {
+			stop(err)
+		}
+		return err
+	}
+	deliver := func(object any, event Event) {
+		if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
+			object = tombstone.Obj
+		}
+		if event.Object, _ = object.(metav1.Object); event.Object != nil {
+			w.OnEvent(event)
+		}
+	}
+	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ObjectType: &metav1.PartialObjectMetadata{},
+		ListerWatcher: &cache.ListWatch{
+			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+				list, err := c.partial(w.Ref).List(ctx, narrow(options))
+				return list, stopIfRefused(err)
+			},
+			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+				stream, err := c.partial(w.Ref).Watch(ctx, narrow(options))
+				return stream, stopIfRefused(err)
+			},
+		},
+		Transform: slim,
+		Handler: cache.ResourceEventHandlerDetailedFuncs{
+			AddFunc:    func(object any, initial bool) { deliver(object, Event{Initial: initial}) },
+			UpdateFunc: func(_, object any) { deliver(object, Event{}) },
+			DeleteFunc: func(object any) { deliver(object, Event{Gone: true}) },
+		},
+	})
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		informer.RunWithContext(ctx)
+	}()
+	if cache.WaitForCacheSync(ctx.Done(), informer.HasSynced) && w.OnSync != nil {
+		w.OnSync()
+	}
+	<-done
+	if err := context.Cause(ctx); apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err) {
+		return err
+	}
+	return nil
+}
+
+// slim drops the bulk of an object's metadata before the informer caches it.
+func slim(object any) (any, error) {
+	if partial, ok := object.(*metav1.PartialObjectMetadata); ok {
+		for i := range partial.ManagedFields {
+			partial.ManagedFields[i].FieldsV1 = nil
+		}
+	}
+	return object, nil
+}

@@ -1,0 +1,146 @@
+package inventory
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// The keys of the ConfigMap. docs/inventory.md describes the format.
+const (
+	versionKey = "version"
+	digestKey  = "digest"
+	resultKey  = "result"
+	membersKey = "members.json.gz"
+
+	version = 1
+
+	maxPacked   = 1_000_000 // a ConfigMap holds 1 MiB
+	maxUnpacked = 64 << 20
+)
+
+// An ID identifies an object whatever its version. A cluster-scoped one has no namespace.
+type ID struct {
+	schema.GroupKind
+	Namespace, Name string
+}
+
+// Compare orders IDs.
+func (id ID) Compare(other ID) int {
+	return cmp.Or(cmp.Compare(id.Group, other.Group), cmp.Compare(id.Kind, other.Kind),
+		cmp.Compare(id.Namespace, other.Namespace), cmp.Compare(id.Name, other.Name))
+}
+
+// An Entry is what a set remembers of one object.
+type Entry struct {
+	Stamps
+
+	// Existed says that the object has been a member, so that create: once does not bring it back.
+	Existed bool `json:"existed,omitempty"`
+	// Digest is that of the manifest last applied, under create: on-change.
+	Digest string `json:"digest,omitempty"`
+	// Prune is the prune setting of the manifest last seen.
+	Prune string `json:"prune,omitempty"`
+	// Patched says that the manifest is a fragment of another's object.
+	Patched bool `json:"patched,omitempty"`
+	// Preexisting says that the object was there before the set.
+	Preexisting bool `json:"preexisting,omitempty"`
+}
+
+// Stamps vouch that an object was in order. They are a cache: losing them costs only time.
+type Stamps struct {
+	// Stamp holds while the object's metadata shows no change.
+	Stamp string `json:"stamp,omitempty"`
+	// Content holds while only its status changes, on kinds whose metadata cannot show that.
+	Content string `json:"content,omitempty"`
+}
+
+type members map[ID]Entry
+
+type storedKind struct {
+	Group   string         `json:"group"`
+	Kind    string         `json:"kind"`
+	Objects []storedObject `json:"objects"`
+}
+
+type storedObject struct {
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+	Entry
+}
+
+// encode packs members, without their stamps if that is what it takes to fit.
+func (m members) encode() ([]byte, error) {
+	for _, stamps := range []bool{true, false} {
+		var packed bytes.Buffer
+		writer := gzip.NewWriter(&packed)
+		if err := errors.Join(json.NewEncoder(writer).Encode(m.byKind(stamps)), writer.Close()); err != nil {
+			return nil, err
+		}
+		if packed.Len() <= maxPacked {
+			return packed.Bytes(), nil
+		}
+	}
+	return nil, fmt.Errorf("the names of %d objects do not fit in a ConfigMap; split the set", len(m))
+}
+
+func (m members) byKind(stamps bool) []storedKind {
+	kinds := []storedKind{}
+	for _, id := range slices.SortedFunc(maps.Keys(m), ID.Compare) {
+		if n := len(kinds); n == 0 || kinds[n-1].Group != id.Group || kinds[n-1].Kind != id.Kind {
+			kinds = append(kinds, storedKind{Group: id.Group, Kind: id.Kind})
+		}
+		object, kind := storedObject{id.Namespace, id.Name, m[id]}, &kinds[len(kinds)-1]
+		if !stamps {
+			object.Stamps = Stamps{}
+		}
+		kind.Objects = append(kind.Objects, object)
+	}
+	return kinds
+}
+
+// ErrNewer says that an inventory was written by a later release.
+var ErrNewer = errors.New("it was written by a newer release of reconcile; upgrade this one")
+
+// ErrDamaged says that an inventory cannot be read.
+var ErrDamaged = errors.New("it is damaged")
+
+func decode(versionText string, packed []byte) (members, error) {
+	switch stored, err := strconv.Atoi(versionText); {
+	case err != nil || stored < 1:
+		return nil, fmt.Errorf("%w: it has no valid format version", ErrDamaged)
+	case stored > version:
+		return nil, fmt.Errorf("format version %d: %w", stored, ErrNewer)
+	}
+	reader, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, fmt.Errorf("%w: %s: %w", ErrDamaged, membersKey, err)
+	}
+	var kinds []storedKind
+	unpacked, err := io.ReadAll(io.LimitReader(reader, maxUnpacked))
+	if err == nil {
+		err = json.Unmarshal(unpacked, &kinds)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %s: %w", ErrDamaged, membersKey, err)
+	}
+	decoded := members{}
+	for _, kind := range kinds {
+		for _, object := range kind.Objects {
+			if kind.Kind == "" || object.Name == "" {
+				return nil, fmt.Errorf("%w: an entry has no kind or no name", ErrDamaged)
+			}
+			decoded[ID{schema.GroupKind{Group: kind.Group, Kind: kind.Kind}, object.Namespace, object.Name}] = object.Entry
+		}
+	}
+	return decoded, nil
+}

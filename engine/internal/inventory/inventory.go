@@ -1,0 +1,262 @@
+// Package inventory keeps the list of what a set has applied, in a ConfigMap.
+//
+// There is no lock to leave behind. Each write is conditional on the version last read, and a run
+// that loses the race replays its own changes on top of the winner's.
+package inventory
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconcile/reconcile/engine/internal/cluster"
+	"github.com/reconcile/reconcile/internal/marks"
+)
+
+// A Set is a name, and the namespace of its inventory.
+type Set struct{ Namespace, Name string }
+
+// Ref addresses the set's inventory.
+func (s Set) Ref() cluster.Ref {
+	return cluster.Ref{Resource: cluster.ConfigMaps(), Namespace: s.Namespace, Name: "reconcile-" + s.Name}
+}
+
+// Manager is the set's field manager.
+func (s Set) Manager() string { return marks.Manager(s.Namespace, s.Name) }
+
+// Named reports whether the set was given a name, without which it cannot prune.
+func (s Set) Named() bool { return s.Name != marks.DefaultSet }
+
+// Status is what an inventory tells a person of the last pass.
+type Status struct{ Digest, Result string }
+
+type state struct {
+	members members
+	status  Status
+}
+
+// An Inventory is a set's inventory with the changes not yet saved. It is safe for concurrent use.
+type Inventory struct {
+	client *cluster.Client
+	set    Set
+
+	exchange sync.Mutex // one Load or Save at a time
+
+	mu     sync.Mutex
+	object *unstructured.Unstructured // nil while there is none
+	stored state
+	state
+}
+
+// New returns an empty inventory. Load fills it.
+func New(client *cluster.Client, set Set) *Inventory {
+	return &Inventory{client: client, set: set, stored: state{members: members{}}, state: state{members: members{}}}
+}
+
+// Load reads the ConfigMap, and keeps the unsaved changes on top of it.
+func (i *Inventory) Load(ctx context.Context) error {
+	i.exchange.Lock()
+	defer i.exchange.Unlock()
+	return i.name(i.load(ctx))
+}
+
+func (i *Inventory) load(ctx context.Context) error {
+	object, err := i.client.Get(ctx, i.set.Ref())
+	if err != nil || object != nil && i.object != nil && object.GetResourceVersion() == i.object.GetResourceVersion() {
+		return err
+	}
+	theirs, err := read(object)
+	if err != nil {
+		return err
+	}
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	merged := state{replay(i.stored.members, i.members, theirs.members), theirs.status}
+	if i.status != i.stored.status {
+		merged.status = i.status
+	}
+	i.object, i.stored, i.state = object, theirs, merged
+	return nil
+}
+
+// replay makes the changes from base to ours on top of theirs. An entry that we dropped stays if
+// they changed it meanwhile: they have seen its object since.
+func replay(base, ours, theirs members) members {
+	merged := maps.Clone(theirs)
+	for id, entry := range ours {
+		if old, ok := base[id]; !ok || old != entry {
+			merged[id] = entry
+		}
+	}
+	for id, old := range base {
+		if _, kept := ours[id]; !kept && theirs[id] == old {
+			delete(merged, id)
+		}
+	}
+	return merged
+}
+
+func read(object *unstructured.Unstructured) (state, error) {
+	if object == nil {
+		return state{members: members{}}, nil
+	}
+	data, _, _ := unstructured.NestedStringMap(object.Object, "data")
+	encoded, _, _ := unstructured.NestedString(object.Object, "binaryData", membersKey)
+	packed, _ := base64.StdEncoding.DecodeString(encoded) // the server wrote it
+	decoded, err := decode(data[versionKey], packed)
+	if errors.Is(err, ErrDamaged) {
+		err = fmt.Errorf("%w; restore it, or delete it to have it rebuilt, which prunes nothing", err)
+	}
+	return state{decoded, Status{data[digestKey], data[resultKey]}}, err
+}
+
+// Save writes the inventory if anything but stamps has changed.
+func (i *Inventory) Save(ctx context.Context) error {
+	return i.save(ctx, func(a, b Entry) bool {
+		a.Stamps = b.Stamps
+		return a == b
+	})
+}
+
+// SaveStamps writes the inventory if anything has changed.
+func (i *Inventory) SaveStamps(ctx context.Context) error {
+	return i.save(ctx, func(a, b Entry) bool { return a == b })
+}
+
+func (i *Inventory) save(ctx context.Context, same func(a, b Entry) bool) error {
+	i.exchange.Lock()
+	defer i.exchange.Unlock()
+	const races = 5
+	for attempt := 1; ; attempt++ {
+		next, changed := i.pending(same)
+		if !changed {
+			return nil
+		}
+		err := i.write(ctx, next)
+		raced := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) && i.object != nil
+		if !raced || attempt == races {
+			return i.name(err)
+		}
+		if err := i.load(ctx); err != nil {
+			return i.name(err)
+		}
+	}
+}
+
+func (i *Inventory) pending(same func(a, b Entry) bool) (state, bool) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.paused() || i.status == i.stored.status && maps.EqualFunc(i.members, i.stored.members, same) {
+		return state{}, false
+	}
+	return state{maps.Clone(i.members), i.status}, true
+}
+
+func (i *Inventory) write(ctx context.Context, next state) error {
+	packed, err := next.members.encode()
+	if err != nil {
+		return err
+	}
+	ref := i.set.Ref()
+	object := &unstructured.Unstructured{Object: map[string]any{
+		"data":       map[string]any{versionKey: strconv.Itoa(version), digestKey: next.status.Digest, resultKey: next.status.Result},
+		"binaryData": map[string]any{membersKey: base64.StdEncoding.EncodeToString(packed)},
+	}}
+	object.SetGroupVersionKind(ref.GVK())
+	object.SetName(ref.Name)
+	object.SetLabels(map[string]string{marks.Inventory: i.set.Name})
+	if i.object == nil {
+		object, err = i.client.Create(ctx, ref, object, i.set.Manager(), false)
+	} else {
+		object.SetResourceVersion(i.object.GetResourceVersion())
+		object, err = i.client.PatchWhole(ctx, ref, cluster.Patch{Type: types.MergePatchType, Body: object, Manager: i.set.Manager()})
+	}
+	if err != nil {
+		return err
+	}
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.object, i.stored = object, next
+	return nil
+}
+
+// DeleteIfEmpty removes the ConfigMap of a set that has no members.
+func (i *Inventory) DeleteIfEmpty(ctx context.Context) error {
+	i.exchange.Lock()
+	defer i.exchange.Unlock()
+	if err := i.load(ctx); err != nil || !i.Exists() || len(i.IDs()) > 0 {
+		return i.name(err)
+	}
+	return i.name(i.client.Delete(ctx, i.set.Ref(), i.object))
+}
+
+func (i *Inventory) name(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("inventory ConfigMap %s/%s: %w", i.set.Namespace, i.set.Ref().Name, err)
+}
+
+// Exists reports whether the ConfigMap was there when last seen.
+func (i *Inventory) Exists() bool {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	return i.object != nil
+}
+
+// Paused reports whether an operator has stopped the whole set.
+func (i *Inventory) Paused() bool {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	return i.paused()
+}
+
+func (i *Inventory) paused() bool {
+	return i.object != nil && marks.Says(i.object, marks.Paused, "true")
+}
+
+// IDs returns the members, in no order.
+func (i *Inventory) IDs() []ID {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	return slices.Collect(maps.Keys(i.members))
+}
+
+// Get returns an object's entry, which is zero if it has none.
+func (i *Inventory) Get(id ID) Entry {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	return i.members[id]
+}
+
+// Update changes an object's entry, adding it if need be.
+func (i *Inventory) Update(id ID, change func(*Entry)) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	entry := i.members[id]
+	change(&entry)
+	i.members[id] = entry
+}
+
+// Drop forgets an object.
+func (i *Inventory) Drop(id ID) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	delete(i.members, id)
+}
+
+// SetStatus records how the last pass went.
+func (i *Inventory) SetStatus(status Status) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.status = status
+}
