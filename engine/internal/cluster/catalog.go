@@ -28,6 +28,12 @@ func ConfigMaps() Resource {
 	return Resource{GVR: schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}, Kind: "ConfigMap", Namespaced: true}
 }
 
+// Definitions is the resource that CRDs are.
+func Definitions() Resource {
+	version := schema.GroupVersion{Group: "apiextensions.k8s.io", Version: "v1"}
+	return Resource{GVR: version.WithResource("customresourcedefinitions"), Kind: "CustomResourceDefinition", HasStatus: true}
+}
+
 // A Catalog is what the server served at one moment.
 type Catalog struct {
 	versions map[schema.GroupKind][]Resource // the preferred one first
@@ -78,6 +84,17 @@ func (c *Catalog) Versions(kind schema.GroupKind) []Resource { return c.versions
 
 // Aliases returns a kind's plural and short names.
 func (c *Catalog) Aliases(kind schema.GroupKind) []string { return c.aliases[kind] }
+
+// Kinds returns the names of a group's kinds, in order.
+func (c *Catalog) Kinds(group string) (names []string) {
+	for kind := range c.versions {
+		if kind.Group == group {
+			names = append(names, kind.Kind)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
 
 // Named returns the preferred version of every kind of that name, in whichever group and case.
 func (c *Catalog) Named(name string) []Resource {

@@ -25,6 +25,9 @@ import (
 const (
 	dialTimeout = 5 * time.Second
 	pageSize    = 2500
+
+	minRequestTimeout = 3 * time.Second
+	maxRequestTimeout = 35 * time.Second // a webhook may take 30
 )
 
 // Client talks to one cluster. It is safe for concurrent use.
@@ -43,9 +46,9 @@ type Client struct {
 	hanging        sync.Map    // API group → when a request to it last ran out of time
 }
 
-// New returns a client whose requests each end after requestTimeout. It makes no request.
-func New(config *rest.Config, requestTimeout time.Duration) (*Client, error) {
-	c := &Client{Config: rest.CopyConfig(config), requestTimeout: requestTimeout}
+// New returns a client for work that may take up to timeout. It makes no request.
+func New(config *rest.Config, timeout time.Duration) (*Client, error) {
+	c := &Client{Config: rest.CopyConfig(config), requestTimeout: min(max(timeout, minRequestTimeout), maxRequestTimeout)}
 	c.Config.QPS = -1 // the server's priority and fairness knows its load; callers bound concurrency
 	c.Config.WarningHandlerWithContext = warningHandler{}
 	if c.Config.Timeout > 0 { // as a timeout of the HTTP client it would cut watches too
@@ -144,7 +147,7 @@ func (c *Client) Patch(ctx context.Context, ref Ref, patch Patch) (metav1.Object
 	} else {
 		options.FieldValidation = metav1.FieldValidationStrict
 	}
-	return write(ctx, c, ref, patch.DryRun, func(ctx context.Context) (metav1.Object, error) {
+	return request(ctx, c, ref.GVR.Group, func(ctx context.Context) (metav1.Object, error) {
 		if patch.MetadataOnly {
 			return c.partial(ref).Patch(ctx, ref.Name, patch.Type, body, options)
 		}
@@ -163,7 +166,7 @@ func (c *Client) PatchWhole(ctx context.Context, ref Ref, patch Patch) (*unstruc
 // Create posts an object.
 func (c *Client) Create(ctx context.Context, ref Ref, object *unstructured.Unstructured, manager string, dryRun bool) (*unstructured.Unstructured, error) {
 	options := metav1.CreateOptions{FieldManager: manager, DryRun: dryRunOption(dryRun), FieldValidation: metav1.FieldValidationStrict}
-	return write(ctx, c, ref, dryRun, func(ctx context.Context) (*unstructured.Unstructured, error) {
+	return request(ctx, c, ref.GVR.Group, func(ctx context.Context) (*unstructured.Unstructured, error) {
 		return c.whole(ref).Create(ctx, object, options)
 	})
 }
@@ -175,7 +178,7 @@ func (c *Client) Delete(ctx context.Context, ref Ref, seen metav1.Object) error 
 		Preconditions:     &metav1.Preconditions{UID: new(seen.GetUID()), ResourceVersion: new(seen.GetResourceVersion())},
 		PropagationPolicy: new(metav1.DeletePropagationBackground), // a Job's own default orphans its pods
 	}
-	_, err := write(ctx, c, ref, false, func(ctx context.Context) (struct{}, error) {
+	_, err := request(ctx, c, ref.GVR.Group, func(ctx context.Context) (struct{}, error) {
 		return struct{}{}, c.whole(ref).Delete(ctx, ref.Name, options)
 	})
 	if apierrors.IsNotFound(err) {
@@ -189,18 +192,6 @@ func dryRunOption(dryRun bool) []string {
 		return []string{metav1.DryRunAll}
 	}
 	return nil
-}
-
-// write is request, except that a write under way is finished when ctx ends, so that its result is known.
-func write[T any](ctx context.Context, c *Client, ref Ref, dryRun bool, send func(context.Context) (T, error)) (T, error) {
-	return request(ctx, c, ref.GVR.Group, func(ctx context.Context) (T, error) {
-		if deadline, _ := ctx.Deadline(); !dryRun {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithDeadline(context.WithoutCancel(ctx), deadline)
-			defer cancel()
-		}
-		return send(ctx)
-	})
 }
 
 type warningsKey struct{}

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -92,6 +93,7 @@ func (c *Client) Watch(ctx context.Context, w Watch) error {
 // slim drops the bulk of an object's metadata before the informer caches it.
 func slim(object any) (any, error) {
 	if partial, ok := object.(*metav1.PartialObjectMetadata); ok {
+		delete(partial.Annotations, corev1.LastAppliedConfigAnnotation)
 		for i := range partial.ManagedFields {
 			partial.ManagedFields[i].FieldsV1 = nil
 		}

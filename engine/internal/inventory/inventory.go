@@ -16,6 +16,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcile/reconcile/engine/internal/cluster"
@@ -29,6 +30,12 @@ type Set struct{ Namespace, Name string }
 func (s Set) Ref() cluster.Ref {
 	return cluster.Ref{Resource: cluster.ConfigMaps(), Namespace: s.Namespace, Name: "reconcile-" + s.Name}
 }
+
+// ID is the identity of the set's inventory.
+func (s Set) ID() ID { return ID{s.Ref().GVK().GroupKind(), s.Namespace, s.Ref().Name} }
+
+// Selector is the label selector that matches the set's members.
+func (s Set) Selector() string { return labels.Set{marks.Set: s.Name}.String() }
 
 // Manager is the set's field manager.
 func (s Set) Manager() string { return marks.Manager(s.Namespace, s.Name) }
@@ -229,6 +236,14 @@ func (i *Inventory) IDs() []ID {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	return slices.Collect(maps.Keys(i.members))
+}
+
+// Has reports whether an object has an entry.
+func (i *Inventory) Has(id ID) bool {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	_, ok := i.members[id]
+	return ok
 }
 
 // Get returns an object's entry, which is zero if it has none.

@@ -88,14 +88,17 @@ func (u *Update) Differences(after fields.Node) []fields.Difference {
 
 // Unheld lists the fields of Own that others hold and the set does not, as after an edit that was
 // undone by hand. They have the right value, but would not follow the manifest in every strategy.
-func (u *Update) Unheld() []fields.Node {
+func (u *Update) Unheld() (unheld []fields.Difference) {
 	if u.Decision.Own == nil || !u.Model.Known() {
 		return nil
 	}
 	ours, others := u.Owners.Split(u.Manager)
-	return slices.DeleteFunc(u.Model.Root(u.Decision.Own).Leaves(), func(leaf fields.Node) bool {
-		return leaf.Empty() || ours.Has(leaf.Path) || len(others.Of(leaf.Path)) == 0
-	})
+	for _, leaf := range u.Model.Root(u.Decision.Own).Leaves() {
+		if !leaf.Empty() && !ours.Has(leaf.Path) && len(others.Of(leaf.Path)) > 0 {
+			unheld = append(unheld, fields.Difference{Path: leaf.Path, Unit: leaf.Path, From: leaf.Data, To: leaf.Data})
+		}
+	}
+	return unheld
 }
 
 // Write carries the update out, unless the object has changed since it was read.

@@ -1,0 +1,30 @@
+// Package engine makes a Kubernetes cluster match a set of manifests.
+//
+// An [Engine] is a connection and [Options]. Give it a source, from the source package or your own:
+//
+//	e, err := engine.New(restConfig, engine.Options{Set: "platform"})
+//	report, err := e.Reconcile(ctx, source.Path("manifests"))
+//
+// An error means that nothing was written. Otherwise the [Report] holds a [Result] for each object,
+// whose [Outcome] says what happened and whose reason says why.
+//
+// # A pass
+//
+// A pass loads the input, chooses each object's strategy, observes the cluster, plans, writes, prunes
+// and reports. Observing is one metadata LIST for each kind. Only an object that has changed, or
+// whose manifest has, is read whole and put to its strategy; see the strategies package, which also
+// shows how to add one.
+//
+// With Options.DryRun the same plan is reported and not carried out. [Engine.Explain] is such a
+// preview of single objects, with the settings that apply to them. [Validate] needs no cluster.
+//
+// # Sets
+//
+// Objects belong to a set, whose inventory is a ConfigMap. Only what a named set has applied can be
+// pruned, with Options.Prune or by [Engine.Delete], and only if no guard holds it.
+//
+// # Watching
+//
+// A [Watcher] runs passes until it is stopped: when the source changes, when an object drifts, and
+// on a timer.
+package engine

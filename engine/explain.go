@@ -1,0 +1,65 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/reconcile/reconcile/engine/internal/rules"
+	"github.com/reconcile/reconcile/engine/source"
+)
+
+// An Explanation is what the next pass would do with an object, and the settings behind that.
+type Explanation struct {
+	Result
+	Settings []Setting `json:"settings"`
+}
+
+// A Setting is one setting of an object, and what chose it.
+type Setting struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+	// By is "annotation", "rule N of Config NAME", or which default applies.
+	By string `json:"by"`
+	// Source is "file:line", or empty for a default.
+	Source string `json:"source"`
+}
+
+// Explain previews the objects that a selector picks: KIND, KIND/NAME or KIND/NAMESPACE/NAME.
+func (e *Engine) Explain(ctx context.Context, src source.Source, selector string) ([]Explanation, error) {
+	options := e.options
+	options.DryRun, options.Only = true, []string{selector}
+	p, err := (&Engine{options, e.client}).prepare(ctx, src)
+	if err != nil {
+		return nil, err
+	}
+	// What becomes of an object depends on whether the pass would create its Namespace and its CRD.
+	picked := p.tasks
+	for _, t := range picked {
+		for _, container := range []*target{p.want.byID[t.provider], p.want.byID[namespaceID(t.id.Namespace)]} {
+			if container != nil && p.byID[container.id] == nil {
+				p.addTask(container)
+			}
+		}
+	}
+	report, err := p.run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	explanations := make([]Explanation, len(picked))
+	for i, t := range picked {
+		explanations[i] = Explanation{report.Objects[i], settingsOf(t.target)}
+	}
+	return explanations, nil
+}
+
+func settingsOf(t *target) (settings []Setting) {
+	for _, name := range rules.Names() {
+		if value, ok := t.settings[name]; ok {
+			setting := Setting{Name: string(name), Value: value.Text, By: value.By}
+			if value.Where != nil {
+				setting.Source = value.Where().String()
+			}
+			settings = append(settings, setting)
+		}
+	}
+	return settings
+}

@@ -1,0 +1,151 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconcile/reconcile/engine/internal/cluster"
+	"github.com/reconcile/reconcile/engine/internal/inventory"
+	"github.com/reconcile/reconcile/internal/kinds"
+	"github.com/reconcile/reconcile/internal/marks"
+	"github.com/reconcile/reconcile/strategies"
+)
+
+// judgeOrphan reads an orphan and gives it the outcome pruned if no guard holds it. One that is
+// gone, or is not the set's, leaves the inventory.
+func (p *pass) judgeOrphan(ctx context.Context, o *orphan, desired map[types.UID]bool) error {
+	o.result = Result{}
+	versions := p.catalog.Versions(o.id.GroupKind)
+	if len(versions) == 0 {
+		if err := p.catalog.Failure(o.id.Group); err != nil {
+			o.settle(Orphaned, err.Error())
+			o.result.APIVersion = o.id.Group
+		} else {
+			p.inventory.Drop(o.id) // a kind that no longer exists has no objects
+		}
+		return nil
+	}
+	o.ref = cluster.Ref{Resource: versions[0], Namespace: o.id.Namespace, Name: o.id.Name}
+	entry := p.inventory.Get(o.id)
+	if o.ref.Namespaced != (o.id.Namespace != "") { // its CRD was made anew with another scope
+		p.inventory.Drop(o.id)
+		return nil
+	}
+	if err := p.confirmGone(ctx, o); err != nil || o.live == nil {
+		return err
+	}
+	if desired[o.live.GetUID()] { // one object, served under two groups
+		p.inventory.Drop(o.id)
+		return nil
+	}
+	standing := p.standingOf(o.live, entry)
+	if reason := p.disowned(o, entry, standing); reason != "" {
+		if p.inventory.Drop(o.id); entry.Existed {
+			o.settle(Orphaned, reason+"; the set now forgets it")
+		}
+		return nil
+	}
+	if o.live.GetDeletionTimestamp() != nil {
+		o.settle(Skipped, beingDeleted(o.live))
+		return nil
+	}
+	reason, err := p.guard(ctx, o, entry, standing)
+	if o.settle(Orphaned, reason); reason == "" && err == nil {
+		o.settle(Pruned, "")
+	}
+	return err
+}
+
+// disowned says why an orphan is not the set's to delete, now or later.
+func (p *pass) disowned(o *orphan, entry inventory.Entry, s standing) string {
+	switch {
+	case entry.Patched:
+		return "it was only patched, and the patch stays"
+	case s.owner != "":
+		return "it belongs to " + s.owner
+	case !s.applied || o.live.GetLabels()[marks.Set] != p.want.set.Name:
+		return "it does not carry the set's label and field manager"
+	}
+	return ""
+}
+
+// pruneMark combines the prune setting of a manifest with the marks on the live object. Whichever
+// protects wins.
+func pruneMark(live metav1.Object, setting string) string {
+	for _, value := range []string{"false", "true"} {
+		if setting == value || marks.Says(live, marks.Prune, value) {
+			return value
+		}
+	}
+	return ""
+}
+
+// guard says what keeps a member from being pruned, and how to let it through.
+func (p *pass) guard(ctx context.Context, o *orphan, entry inventory.Entry, s standing) (string, error) {
+	const (
+		lift     = "; to prune it, annotate it " + marks.Prune + "=true"
+		handBack = "; to prune it, label it " + marks.AutoUpdate + "=true"
+	)
+	protects := kinds.Of(o.id.GroupKind).Protected
+	switch prune := pruneMark(o.live, entry.Prune); {
+	case marks.Says(o.live, marks.Paused, "true"):
+		return "it is paused; to prune it, remove " + marks.Paused + " from it", nil
+	case marks.Value(o.live, marks.AutoUpdate) == "false":
+		return "an operator owns it" + handBack, nil
+	case prune == "false":
+		return `it is marked prune: "false"; apply it once without that mark, or delete it by hand`, nil
+	case prune != "true" && protects != "":
+		return fmt.Sprintf("deleting a %s destroys %s%s", o.id.Kind, protects, lift), nil
+	case prune != "true" && s.origin == marks.Preexisting:
+		return "it was there before the set" + lift, nil
+	case o.live.GetAnnotations()[marks.Applied] == "":
+		return "", nil
+	}
+	models, err := p.client.Types(ctx, o.live.GroupVersionKind())
+	if err != nil {
+		return "", err
+	}
+	edited, err := strategies.Edited(strategies.Input{
+		Live: o.live, Types: models, Manager: p.want.set.Manager(), ManualManagers: p.want.rules.ManualManagers,
+	})
+	if edited {
+		return "an operator changed it" + handBack, err
+	}
+	return "", err
+}
+
+// guardContainers holds back each Namespace and CRD that would take along something that stays.
+func (p *pass) guardContainers() {
+	holds := map[inventory.ID]string{}
+	stays := func(result Result, resource cluster.Resource, why string) {
+		for _, container := range []inventory.ID{namespaceID(result.Namespace), definitionOf(resource)} {
+			holds[container] = cmp.Or(holds[container], result.Object()+", which "+why)
+		}
+	}
+	for _, t := range p.tasks {
+		resource := t.resource
+		if versions := p.catalog.Versions(t.id.GroupKind); len(versions) > 0 {
+			resource = versions[0]
+		}
+		stays(t.outcome("", ""), resource, "is still in the manifests")
+	}
+	left := false
+	for _, o := range p.orphans {
+		if o.result.Outcome == Orphaned || o.result.Outcome == Failed {
+			stays(o.result, o.ref.Resource, "is not pruned")
+			left = true
+		}
+	}
+	if home := namespaceID(p.want.set.Namespace); !p.deleting || left {
+		holds[home] = cmp.Or(holds[home], "the set's inventory")
+	}
+	for _, o := range p.orphans {
+		if what := holds[o.id]; what != "" && o.doomed() {
+			o.settle(Orphaned, "deleting it would destroy "+what)
+		}
+	}
+}

@@ -1,0 +1,229 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconcile/reconcile/engine/internal/cluster"
+	"github.com/reconcile/reconcile/engine/internal/inventory"
+	"github.com/reconcile/reconcile/engine/internal/rules"
+	"github.com/reconcile/reconcile/engine/internal/update"
+	"github.com/reconcile/reconcile/internal/fields"
+	"github.com/reconcile/reconcile/internal/kinds"
+	"github.com/reconcile/reconcile/internal/marks"
+	"github.com/reconcile/reconcile/strategies"
+)
+
+// A rehearsal is a forecast and its differences. It holds for as long as the content stamp does,
+// which lets a write get in between the status updates of a busy object.
+type rehearsal struct {
+	update.Forecast
+	differences []fields.Difference
+	content     string
+}
+
+// planUpdate asks the strategy about an object that exists, and the server what that would change.
+func (p *pass) planUpdate(ctx context.Context, t *task, live *unstructured.Unstructured) (step, error) {
+	u, err := p.decide(ctx, t, live)
+	if err != nil {
+		return step{}, err
+	}
+	if u.Decision.Want == nil {
+		return p.leave(t, u), nil
+	}
+	r, err := p.rehearse(ctx, t, u)
+	changes := describe(t, u, r.differences)
+	hold := u.Decision.Hold
+	switch {
+	case cluster.Passing(err) && hold == nil || ctx.Err() != nil:
+		return step{}, cmp.Or(err, ctx.Err())
+	case hold != nil && slices.ContainsFunc(r.differences, byUser):
+		return p.keep(t, u, describe(t, u, slices.DeleteFunc(r.differences, func(d fields.Difference) bool { return !byUser(d) }))), nil
+	case hold != nil && hold.Frozen:
+		return p.leave(t, u), nil
+	case cluster.Invalid(err) && u.Decision.Own != nil:
+		return p.planRecreate(ctx, t, u, changes, err)
+	case err != nil:
+		return step{}, err
+	case u.Decision.Replace && hold == nil && recreateBarred(t, live) == "":
+		return p.planRecreate(ctx, t, u, append(changes, redact(t, u.Decision.Withheld)...), nil)
+	}
+
+	s := step{Result: t.outcome(Updated, withheldReason(t, u.Decision))}
+	if len(r.differences) == 0 {
+		unheld := u.Unheld()
+		if len(unheld) == 0 {
+			return p.leave(t, u), nil
+		}
+		changes, s.Reason = describe(t, u, unheld), cmp.Or(s.Reason, "the values are right, but another manager had taken the fields")
+	}
+	s.Changes, s.unmet = changes, withholds(u.Decision)
+	s.inOrder = !s.unmet
+	s.write = func(ctx context.Context) (metav1.Object, error) { return u.Write(ctx, r.Forecast) }
+	return s, nil
+}
+
+// decide returns the strategy's decision, with the set's marks added, as an update.
+func (p *pass) decide(ctx context.Context, t *task, live *unstructured.Unstructured) (*update.Update, error) {
+	in, err := p.strategyInput(ctx, t, live.DeepCopy())
+	if err != nil {
+		return nil, err
+	}
+	u := &update.Update{Client: p.client, Ref: t.ref(), Manager: in.Manager, Model: fields.ModelOf(in.Types, t.GVK), Live: live}
+	standing := p.standingOf(live, p.inventory.Get(t.id))
+	if err := p.succeed(u, standing); err != nil {
+		return nil, err
+	}
+	entries, err := u.Owners.Entries()
+	if err != nil {
+		return nil, err
+	}
+	in.Live.SetManagedFields(entries)
+	if u.Decision, err = t.strategy.Decide(in); err != nil {
+		return nil, err
+	}
+	if u.Decision.Own != nil && standing.owner != "" && !p.options.Adopt {
+		return nil, &notYet{Failed, "it belongs to " + standing.owner + "; to take it over, pass --adopt", false}
+	}
+	if u.Decision.Own != nil && p.options.Adopt && (!standing.member || standing.owner != "") {
+		standing.origin = marks.Adopted
+	}
+	p.inventory.Update(t.id, standing.record)
+	if u.Decision.Own == nil || u.Decision.Want == nil {
+		return u, nil
+	}
+	u.Decision.Own, u.Decision.Want = u.Decision.Own.DeepCopy(), u.Decision.Want.DeepCopy()
+	return u, cmp.Or(p.mark(u.Decision.Own, standing.origin), p.mark(u.Decision.Want, standing.origin))
+}
+
+// rehearse finds what an update would change. With an error, it returns a local comparison.
+func (p *pass) rehearse(ctx context.Context, t *task, u *update.Update) (rehearsal, error) {
+	content := t.contentStamp(u.Live)
+	if t.rehearsal.content == content {
+		return t.rehearsal, nil
+	}
+	guess := rehearsal{Forecast: u.Guess()}
+	guess.differences = u.Differences(guess.Result)
+	if len(guess.differences) == 0 && u.Model.Known() && !p.options.Verify {
+		return guess, nil
+	}
+	guess.differences = slices.DeleteFunc(guess.differences, normalisedAway)
+	if !t.served && p.options.DryRun {
+		return guess, nil
+	}
+	forecast, err := u.Rehearse(ctx)
+	switch {
+	case err == nil:
+		t.rehearsal = rehearsal{update.Forecast{Remove: forecast.Remove}, u.Differences(forecast.Result), content}
+		return t.rehearsal, nil
+	case p.options.DryRun && cluster.DeniedByRBAC(err):
+		p.approximate.Store(true)
+		return guess, nil
+	case p.redefined(t):
+		return guess, nil
+	case apierrors.IsNotFound(err):
+		return guess, apierrors.NewConflict(t.resource.GVR.GroupResource(), t.Name, err)
+	}
+	return guess, err
+}
+
+func withholds(decision strategies.Decision) bool {
+	return len(decision.Withheld) > 0 || decision.Reason != ""
+}
+
+func withheldReason(t *task, decision strategies.Decision) string {
+	if !withholds(decision) {
+		return ""
+	}
+	return keptReason(redact(t, decision.Withheld), decision.Reason)
+}
+
+// leave is the step for an object to which there is nothing to write.
+func (p *pass) leave(t *task, u *update.Update) step {
+	if !withholds(u.Decision) {
+		p.vouch(t, u.Live, worthAWrite)
+		return step{Result: t.outcome(Unchanged, "")}
+	}
+	s := step{Result: t.outcome(Kept, withheldReason(t, u.Decision))}
+	s.Changes = redact(t, u.Decision.Withheld)
+	return s
+}
+
+// keep is the step for an object that differs and is held.
+func (p *pass) keep(t *task, u *update.Update, changes []strategies.Change) step {
+	hold := u.Decision.Hold
+	changes = append(changes, redact(t, u.Decision.Withheld)...)
+	s := step{Result: t.outcome(Kept, keptReason(changes, hold.Reason))}
+	s.Changes = changes
+	for key, value := range hold.Labels {
+		if u.Live.GetLabels()[key] == value || hold.Frozen {
+			continue
+		}
+		body := metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{ResourceVersion: u.Live.GetResourceVersion(), Labels: hold.Labels}}
+		s.write = func(ctx context.Context) (metav1.Object, error) {
+			return p.client.Patch(ctx, u.Ref, cluster.Patch{Type: types.MergePatchType, Body: body, Manager: u.Manager, MetadataOnly: true})
+		}
+	}
+	return s
+}
+
+// recreateBarred says how to allow deleting and creating an object, or is "" if that is allowed.
+func recreateBarred(t *task, live metav1.Object) string {
+	protects := kinds.Of(t.id.GroupKind).Protected
+	switch prune := pruneMark(live, t.settings[rules.Prune].Text); {
+	case prune == "false":
+		return `it could be deleted and created anew, but it is marked prune: "false"`
+	case t.settings.Is(rules.Create, rules.Never):
+		return "it could be deleted and created anew, but create is never"
+	case protects != "" && (prune != "true" || !t.settings.Is(rules.Recreate, "true")):
+		return fmt.Sprintf(`to delete it, with %s, and create it anew, set recreate: "true" and prune: "true"`, protects)
+	case !t.settings.Is(rules.Recreate, "true"):
+		return `to delete it and create it anew, set recreate: "true"`
+	}
+	return ""
+}
+
+// planRecreate replaces an object that cannot be updated, once the server has shown that it would
+// accept the replacement: a dry-run create then fails only because the name is taken.
+func (p *pass) planRecreate(ctx context.Context, t *task, u *update.Update, changes []strategies.Change, refusal error) (step, error) {
+	replacement, err := p.fresh(ctx, t, false)
+	if err != nil {
+		return step{}, err
+	}
+	switch _, err = p.client.Create(ctx, u.Ref, replacement, u.Manager, true); {
+	case err == nil: // it was deleted meanwhile
+		return step{}, apierrors.NewConflict(t.resource.GVR.GroupResource(), t.Name, refusal)
+	case !apierrors.IsAlreadyExists(err) && (cluster.Passing(err) || recreateBarred(t, u.Live) == ""):
+		return step{}, err
+	case !apierrors.IsAlreadyExists(err):
+		return step{}, refusal
+	}
+	if way := recreateBarred(t, u.Live); way != "" {
+		return step{}, &advised{refusal, way}
+	}
+	result := t.outcome(Recreated, "the server does not allow this change to the existing object")
+	result.Changes = changes
+	s, err := p.creation(ctx, t, result)
+	create := s.write
+	s.write = func(ctx context.Context) (metav1.Object, error) {
+		// If the pass is cut short after the delete, the next must not take the absence for deliberate.
+		if !t.settings.Is(rules.Create, rules.Always) {
+			p.inventory.Update(t.id, func(entry *inventory.Entry) { entry.Existed = false })
+			if err := p.inventory.Save(ctx); err != nil {
+				return nil, err
+			}
+		}
+		if err := p.client.Delete(ctx, u.Ref, u.Live); err != nil {
+			return nil, err
+		}
+		return create(ctx)
+	}
+	return s, err
+}

@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconcile/reconcile/strategies"
+)
+
+// An Outcome is what a pass did with one object or, in a dry run, would do.
+type Outcome string
+
+// The outcomes.
+const (
+	Created   Outcome = "created"
+	Updated   Outcome = "updated"
+	Recreated Outcome = "recreated"
+	Pruned    Outcome = "pruned"
+	Unchanged Outcome = "unchanged"
+	Kept      Outcome = "kept"     // it differs from the manifest and is left so
+	Skipped   Outcome = "skipped"  // paused, deliberately absent, or optional and unavailable
+	Orphaned  Outcome = "orphaned" // gone from the manifests and not deleted
+	Waiting   Outcome = "waiting"  // it needs something that is not there yet
+	Failed    Outcome = "failed"
+)
+
+// Outcomes returns every outcome, in the order in which summaries list them.
+func Outcomes() []Outcome {
+	return []Outcome{Created, Updated, Recreated, Pruned, Unchanged, Kept, Skipped, Orphaned, Waiting, Failed}
+}
+
+// A Result is what became of one object. Nothing in it holds a Secret's values.
+type Result struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace"`
+	Name       string `json:"name"`
+	// Source is "file:line". It and Strategy are empty for an object that has no manifest.
+	Source   string              `json:"source"`
+	Strategy string              `json:"strategy"`
+	Outcome  Outcome             `json:"outcome"`
+	Reason   string              `json:"reason"`
+	Changes  []strategies.Change `json:"changes"`
+
+	// Err is the cause of a failure, for errors.As and apimachinery's tests of API errors.
+	Err error `json:"-"`
+	// Fight is set in watch mode while repairs are put off because another writer keeps undoing them.
+	Fight bool `json:"fight,omitempty"`
+
+	uid    types.UID
+	writes bool // a kept object may still be labelled
+	unmet  bool // an updated object may still have fields withheld
+}
+
+// Object names the object as "Kind/name" or "Kind/namespace/name".
+func (r Result) Object() string {
+	if r.Namespace == "" {
+		return r.Kind + "/" + r.Name
+	}
+	return r.Kind + "/" + r.Namespace + "/" + r.Name
+}
+
+// Fields names the first few changed fields, and who last wrote them.
+func (r Result) Fields() string { return nameFields(r.Changes) }
+
+// A Report is what one pass did. It encodes as the JSON that the command prints.
+type Report struct {
+	Set string `json:"set"`
+	// Summary counts the objects of each outcome that occurred.
+	Summary map[Outcome]int `json:"summary"`
+	// Objects are in the order of the input, followed by those that it no longer holds.
+	Objects []Result `json:"objects"`
+	DryRun  bool     `json:"dryRun,omitempty"`
+	// Warnings are the server's, and what limited the pass.
+	Warnings []string `json:"warnings,omitempty"`
+	// Errors are failures of the pass as a whole, such as the prune limit.
+	Errors []string `json:"errors,omitempty"`
+}
+
+// Succeeded reports whether nothing failed and nothing is still waiting.
+func (r *Report) Succeeded() bool {
+	return r.Summary[Failed]+r.Summary[Waiting]+len(r.Errors) == 0
+}
+
+// Matches reports whether, besides, no field was kept against its manifest and nothing is orphaned.
+func (r *Report) Matches() bool {
+	return r.Succeeded() && r.Summary[Kept]+r.Summary[Orphaned] == 0 &&
+		!slices.ContainsFunc(r.Objects, func(result Result) bool { return result.unmet })
+}
+
+// Writes reports whether the pass wrote to any object or, in a dry run, would.
+func (r *Report) Writes() bool {
+	return slices.ContainsFunc(r.Objects, func(result Result) bool { return result.writes })
+}
+
+func (r *Report) add(result Result) {
+	if result.Changes == nil {
+		result.Changes = []strategies.Change{} // [] in JSON
+	}
+	r.Objects = append(r.Objects, result)
+	r.Summary[result.Outcome]++
+}
+
+// Progress is how far a pass has come.
+type Progress struct {
+	Done, Total int
+	// WaitingFor names one object that holds the pass up, and why. It is empty while work flows.
+	WaitingFor string
+}

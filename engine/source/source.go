@@ -1,0 +1,141 @@
+// Package source reads snapshots of manifest files: from folders, a stream, or ConfigMaps.
+//
+// A snapshot is whole or it is an error. A source that is missing, half written or forbidden never
+// looks empty, because an empty input asks for everything to be pruned.
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/reconcile/reconcile/engine/manifest"
+)
+
+// A Source yields manifest files.
+type Source interface {
+	// Read returns the current snapshot. With an error it may still return files, so that their
+	// faults can be listed too; they are applied only if the error is [ErrUnavailable].
+	Read(ctx context.Context) ([]manifest.File, error)
+}
+
+// A Notifier is a Source that can tell when it may have changed.
+type Notifier interface {
+	// Notify calls changed, from any goroutine, until ctx ends. It returns an error if it cannot.
+	Notify(ctx context.Context, changed func()) error
+}
+
+// ErrUnavailable says that a source is disabled for now. Other sources still apply, and nothing is pruned.
+var ErrUnavailable = errors.New("the source is disabled")
+
+// Reader returns a source that reads a stream once, and gives the same file ever after.
+func Reader(name string, stream io.Reader) Source {
+	return reader(sync.OnceValues(func() (manifest.File, error) { return readLimited(name, stream) }))
+}
+
+type reader func() (manifest.File, error)
+
+func (r reader) Read(context.Context) ([]manifest.File, error) {
+	file, err := r()
+	if err != nil {
+		return nil, err
+	}
+	return []manifest.File{file}, nil
+}
+
+func readLimited(name string, stream io.Reader) (manifest.File, error) {
+	data, err := io.ReadAll(io.LimitReader(stream, manifest.MaxFileSize+1))
+	switch {
+	case err != nil:
+		return manifest.File{}, fmt.Errorf("%s: %w", name, err)
+	case len(data) > manifest.MaxFileSize:
+		return manifest.File{}, tooLarge(name)
+	}
+	return manifest.File{Name: name, Data: data}, nil
+}
+
+func fault(name, format string, args ...any) error {
+	return &manifest.Error{Position: manifest.Position{File: name}, Message: fmt.Sprintf(format, args...)}
+}
+
+func tooLarge(name string) error {
+	return fault(name, "larger than %d MiB, the limit for one file", manifest.MaxFileSize>>20)
+}
+
+// A budget counts bytes toward the limit for all files.
+type budget int64
+
+func (b *budget) spend(name string, size int64) error {
+	if *b += budget(size); *b > manifest.MaxTotalSize {
+		return fault(name, "the files come to more than %d MiB, the limit for one set; split it", manifest.MaxTotalSize>>20)
+	}
+	return nil
+}
+
+func isManifest(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
+}
+
+// Join returns a source that holds the files of all parts, in order. A part that becomes unavailable
+// still contributes its last snapshot, so that the rules in it stay in force.
+func Join(parts ...Source) Source {
+	return &joined{parts: slices.Clone(parts), last: make([][]manifest.File, len(parts))}
+}
+
+type joined struct {
+	parts []Source
+	mu    sync.Mutex
+	last  [][]manifest.File
+}
+
+func (j *joined) Read(ctx context.Context) ([]manifest.File, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	var all []manifest.File
+	var faults, unavailable []error
+	var spent budget
+	for i, part := range j.parts {
+		files, err := part.Read(ctx)
+		switch {
+		case err == nil:
+			j.last[i] = files
+		case errors.Is(err, ErrUnavailable):
+			files, unavailable = j.last[i], append(unavailable, err)
+		default:
+			faults = append(faults, err)
+		}
+		for _, file := range files {
+			if err := spent.spend(file.Name, int64(len(file.Data))); err != nil {
+				return nil, err
+			}
+		}
+		all = append(all, files...)
+	}
+	if len(faults) > 0 {
+		return all, errors.Join(faults...)
+	}
+	return all, errors.Join(unavailable...)
+}
+
+// Notify returns as soon as one part cannot notify, and leaves the others running until ctx ends.
+func (j *joined) Notify(ctx context.Context, changed func()) error {
+	ended := make(chan error, len(j.parts))
+	running := 0
+	for _, part := range j.parts {
+		if notifier, ok := part.(Notifier); ok {
+			running++
+			go func() { ended <- notifier.Notify(ctx, changed) }()
+		}
+	}
+	for range running {
+		if err := <-ended; err != nil {
+			return err
+		}
+	}
+	return nil
+}
