@@ -1,0 +1,191 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reconcile/reconcile/cmd/reconcile/internal/render"
+	"github.com/reconcile/reconcile/engine"
+)
+
+// version is set by the linker in release archives.
+var version string
+
+const usage = `{{if .HasExample}}Examples:
+{{.Example}}
+
+{{end}}Usage:
+  {{.UseLine}}{{if .HasAvailableSubCommands}}
+
+Commands:{{range .Commands}}{{if .IsAvailableCommand}}
+  {{rpad .Name .NamePadding}} {{.Short}}{{end}}{{end}}{{end}}
+
+Flags:
+{{.LocalFlags.FlagUsages | trimTrailingWhitespaces}}
+`
+
+func newCommand(program string) *cobra.Command {
+	a := &app{}
+	root := &cobra.Command{
+		Use:   "reconcile",
+		Short: "Make a Kubernetes cluster match a folder of YAML",
+		Long: "Make a Kubernetes cluster match a folder of YAML.\n\n" +
+			"Exit status: 0 done; 1 an object failed or is still waiting; 2 nothing was written.",
+		Example: `  reconcile --dir manifests                        one pass
+  reconcile diff --dir manifests                   what a pass would change; writes nothing
+  reconcile --dir manifests --watch                keep it so: on file change, drift and a timer
+  reconcile --dir manifests --name web --prune     also delete what has left the manifests
+  helm template ./chart | reconcile -f - --wait    apply a stream, and wait until it is ready`,
+		Version:       describeVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		RunE:          a.reconcile,
+	}
+	a.bind(root, a.inputFlags, a.setFlags, a.planFlags, a.passFlags, a.watchFlags, a.outputFlags, a.clusterFlags)
+
+	diff := &cobra.Command{
+		Use:   "diff",
+		Short: "Show what a pass would change, field by field",
+		Long: "Show what a pass would change, field by field. Nothing is written.\n\n" +
+			"Exit status: 0 a pass would write nothing; 1 it would write; 2 an error.",
+		Example: "  reconcile diff --dir manifests\n  reconcile diff --dir manifests --name web --prune -o markdown > comment.md",
+		Args:    cobra.NoArgs,
+		RunE:    a.diff,
+	}
+	a.bind(diff, a.inputFlags, a.setFlags, a.planFlags, a.outputFlags, a.clusterFlags)
+
+	validate := &cobra.Command{
+		Use:     "validate",
+		Short:   "Check the input, without a cluster",
+		Example: "  reconcile validate --dir manifests",
+		Args:    cobra.NoArgs,
+		RunE:    a.validate,
+	}
+	a.bind(validate, a.inputFlags, a.setFlags, a.outputFlags, a.clusterFlags)
+
+	explain := &cobra.Command{
+		Use:     "explain KIND/NAME",
+		Short:   "Show an object's strategy and settings, and what the next pass would do",
+		Example: "  reconcile explain Service/web --dir manifests\n  reconcile explain deploy/prod/web --dir manifests",
+		Args:    cobra.ExactArgs(1),
+		RunE:    a.explain,
+	}
+	a.bind(explain, a.inputFlags, a.setFlags, a.outputFlags, a.clusterFlags)
+
+	remove := &cobra.Command{
+		Use:     "delete",
+		Short:   "Remove what a set created, under the pruning guards",
+		Example: "  reconcile delete --name web -n prod --dry-run\n  reconcile delete --dir manifests --wait",
+		Args:    cobra.NoArgs,
+		RunE:    a.delete,
+	}
+	a.bind(remove, a.inputFlags, a.setFlags, a.passFlags, a.outputFlags, a.clusterFlags)
+
+	root.AddCommand(diff, validate, explain, remove, &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		Run:   func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "reconcile", root.Version) },
+	})
+	root.SetUsageTemplate(usage)
+	if strings.HasPrefix(filepath.Base(program), "kubectl-") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl reconcile"}
+		for _, command := range append(root.Commands(), root) {
+			command.Example = strings.ReplaceAll(command.Example, " reconcile ", " kubectl reconcile ")
+		}
+	}
+	return root
+}
+
+func describeVersion() string {
+	module := ""
+	if info, ok := debug.ReadBuildInfo(); ok {
+		module = info.Main.Version
+	}
+	return fmt.Sprintf("%s %s %s/%s", cmp.Or(version, module, "(devel)"), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}
+
+func (a *app) reconcile(cmd *cobra.Command, _ []string) error {
+	if a.watch {
+		return a.runWatcher(cmd)
+	}
+	for _, flag := range []string{"interval", "listen", "leader-elect"} {
+		if cmd.Flags().Changed(flag) {
+			return fmt.Errorf("--%s needs --watch", flag)
+		}
+	}
+	report, err := a.pass(cmd, (*engine.Engine).Reconcile, a.options.DryRun)
+	return cmp.Or(err, a.verdict(report))
+}
+
+func (a *app) delete(cmd *cobra.Command, _ []string) error {
+	a.inputOptional = true
+	report, err := a.pass(cmd, (*engine.Engine).Delete, false)
+	return cmp.Or(err, a.verdict(report))
+}
+
+func (a *app) verdict(report *engine.Report) error {
+	if report != nil && (!report.Succeeded() || a.strict && !report.Matches()) {
+		return exitUnmet
+	}
+	return nil
+}
+
+func (a *app) diff(cmd *cobra.Command, _ []string) error {
+	a.options.DryRun = true
+	switch report, err := a.pass(cmd, (*engine.Engine).Reconcile, true); {
+	case err != nil:
+		return err
+	case report.Summary[engine.Failed]+len(report.Errors) > 0:
+		return exitError
+	case report.Writes():
+		return exitUnmet
+	}
+	return nil
+}
+
+func (a *app) validate(cmd *cobra.Command, _ []string) error {
+	if a.selector != "" {
+		return errors.New("validate reads no cluster, and so no ConfigMaps")
+	}
+	src, err := a.source(cmd, nil)
+	if err != nil {
+		return err
+	}
+	validation, err := engine.Validate(cmd.Context(), src, a.options)
+	if a.output != "json" {
+		render.Validation(cmd.OutOrStdout(), validation, err == nil)
+		return err
+	}
+	document := struct {
+		engine.Validation
+		Errors []string `json:"errors"`
+	}{validation, []string{}}
+	if err != nil {
+		document.Errors = faults(err)
+	}
+	return cmp.Or(json.NewEncoder(cmd.OutOrStdout()).Encode(document), err)
+}
+
+func (a *app) explain(cmd *cobra.Command, args []string) error {
+	e, src, err := a.connect(cmd)
+	if err != nil {
+		return err
+	}
+	explanations, err := e.Explain(cmd.Context(), src, args[0])
+	if err != nil {
+		return err
+	}
+	if a.output == "json" {
+		return json.NewEncoder(cmd.OutOrStdout()).Encode(map[string][]engine.Explanation{"objects": explanations})
+	}
+	return a.text(cmd, true).Explanations(cmd.OutOrStdout(), explanations)
+}

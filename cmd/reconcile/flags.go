@@ -1,0 +1,124 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/reconcile/reconcile/engine"
+)
+
+// app is the state of one invocation: what its flags say.
+type app struct {
+	dirs, files, exclude []string
+	selector             string
+	inputOptional        bool
+
+	options  engine.Options
+	prune    bool
+	maxPrune int
+	strict   bool
+
+	watch        bool
+	watchOptions engine.WatchOptions
+	listen       string
+	logFormat    string
+
+	output  string
+	verbose bool
+
+	kubeconfig string
+	overrides  clientcmd.ConfigOverrides
+	target     string // the cluster, for people
+}
+
+// bind gives a command its groups of flags, in the order of its help.
+func (a *app) bind(cmd *cobra.Command, groups ...func(*pflag.FlagSet)) {
+	cmd.Flags().SortFlags = false
+	for _, group := range groups {
+		group(cmd.Flags())
+	}
+	_ = cmd.MarkFlagDirname("dir") // these fail only for a flag that does not exist
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(outputFormats(), cobra.ShellCompDirectiveNoFileComp))
+	cmd.PreRunE = a.readFlags
+}
+
+func outputFormats() []string { return []string{"text", "json", "markdown"} }
+
+func (a *app) inputFlags(f *pflag.FlagSet) {
+	f.StringArrayVar(&a.dirs, "dir", nil, "read the manifests below this `folder` (repeatable)")
+	f.StringArrayVarP(&a.files, "filename", "f", nil, "read this `file`, or - for stdin (repeatable)")
+	f.StringVar(&a.selector, "configmap-selector", "", "read the ConfigMaps of the namespace that match this label `selector`")
+	f.StringArrayVar(&a.exclude, "exclude", nil, "leave out files and folders that match this `glob` (repeatable)")
+	f.BoolVar(&a.options.AllowEmpty, "allow-empty", false, "accept an input with no objects")
+}
+
+func (a *app) setFlags(f *pflag.FlagSet) {
+	f.StringVar(&a.options.Set, "name", "", "the `set` that the objects belong to; pruning needs one")
+	f.StringVarP(&a.options.Namespace, "namespace", "n", "", "the `namespace` of the inventory, and of objects that name none")
+	f.StringVar(&a.options.InventoryNamespace, "inventory-namespace", "", "another `namespace` for the inventory")
+	f.IntVar(&a.maxPrune, "max-prune", 0, "prune up to `N` objects, in place of the limit of ten and a quarter of the set")
+}
+
+func (a *app) planFlags(f *pflag.FlagSet) {
+	f.BoolVar(&a.prune, "prune", false, "delete what the set created and the manifests no longer hold")
+	f.BoolVar(&a.options.Adopt, "adopt", false, "take over objects of another set, or of Helm, Flux, Argo CD or kapp")
+	f.StringSliceVar(&a.options.Only, "only", nil, "narrow the pass to `KIND[/NAME]`, and prune nothing (repeatable)")
+	f.BoolVar(&a.options.Verify, "verify", false, "compare every object with the server, whatever its stamp says")
+}
+
+func (a *app) passFlags(f *pflag.FlagSet) {
+	f.BoolVar(&a.options.DryRun, "dry-run", false, "report, and write nothing")
+	f.BoolVar(&a.options.Wait, "wait", false, "wait until objects are ready and pruned ones are gone")
+	f.BoolVar(&a.strict, "strict", false, "exit 1 also if an object is kept or orphaned")
+}
+
+func (a *app) watchFlags(f *pflag.FlagSet) {
+	f.BoolVar(&a.watch, "watch", false, "keep reconciling: on file change, on drift and every --interval")
+	f.DurationVar(&a.watchOptions.Interval, "interval", engine.DefaultInterval, "the time between passes when nothing else starts one")
+	f.StringVar(&a.listen, "listen", "", "serve /healthz, /readyz and /metrics at this `address`")
+	f.BoolVar(&a.watchOptions.LeaderElect, "leader-elect", false, "act only while holding the set's Lease")
+	f.StringVar(&a.logFormat, "log-format", "text", "the `format` of logs: text or json")
+}
+
+func (a *app) outputFlags(f *pflag.FlagSet) {
+	f.StringVarP(&a.output, "output", "o", "text", "the `format` of results: "+strings.Join(outputFormats(), ", "))
+	f.BoolVarP(&a.verbose, "verbose", "v", false, "show unchanged objects too, and the values of changed fields")
+}
+
+func (a *app) clusterFlags(f *pflag.FlagSet) {
+	f.DurationVar(&a.options.Timeout, "timeout", engine.DefaultTimeout, "how long to retry, and to wait")
+	f.IntVar(&a.options.Concurrency, "concurrency", engine.DefaultConcurrency, "the most requests in flight")
+	f.StringVar(&a.kubeconfig, "kubeconfig", "", "the kubeconfig `file`; kubectl's other connection flags work too")
+
+	names, kubectl := clientcmd.RecommendedConfigOverrideFlags(""), pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
+	names.ContextOverrideFlags.Namespace.LongName = "" // it is among the set's flags
+	names.ClusterOverrideFlags.APIServer.ShortName = "s"
+	clientcmd.BindOverrideFlags(&a.overrides, kubectl, names)
+	kubectl.VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Name != "context" && flag.Name != "as" })
+	f.AddFlagSet(kubectl)
+}
+
+// readFlags checks what pflag cannot, and passes on the flags that beat a Config only if given.
+func (a *app) readFlags(cmd *cobra.Command, _ []string) error {
+	if cmd.Flags().Changed("prune") {
+		a.options.Prune = &a.prune
+	}
+	if cmd.Flags().Changed("max-prune") {
+		a.options.MaxPrune = &a.maxPrune
+	}
+	switch {
+	case !slices.Contains(outputFormats(), a.output):
+		return fmt.Errorf("--output cannot be %q; it takes %s", a.output, strings.Join(outputFormats(), ", "))
+	case a.logFormat != "text" && a.logFormat != "json":
+		return fmt.Errorf("--log-format cannot be %q; it takes text, json", a.logFormat)
+	case a.options.Timeout <= 0 || a.options.Concurrency <= 0 || a.watchOptions.Interval <= 0:
+		return errors.New("--timeout, --concurrency and --interval must be more than zero")
+	}
+	return nil
+}

@@ -1,0 +1,109 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/reconcile/reconcile/engine"
+)
+
+const (
+	// markdownLimit is in bytes, and leaves room under GitHub's 65,536 characters for a closing note
+	// and for what a pipeline adds.
+	markdownLimit = 63_000
+	detailLimit   = 12_000 // for one object, so that a large one leaves room for the rest
+	cellLimit     = 600
+)
+
+// Markdown writes a report for a pull-request comment: a table, and each object's changes folded.
+func Markdown(w io.Writer, report *engine.Report) error {
+	doc := &document{}
+	doc.add(fmt.Sprintf("### reconcile: set %s\n\n**%s**\n\n", escape(report.Set), summary(report)))
+	for _, problem := range report.Errors {
+		doc.add("> **Error:** " + escape(problem) + "\n\n")
+	}
+	for _, warning := range report.Warnings[:min(len(report.Warnings), 10)] {
+		doc.add("> **Warning:** " + escape(warning) + "\n\n")
+	}
+	doc.cut = len(report.Warnings) > 10
+
+	results := slices.DeleteFunc(slices.Clone(report.Objects), func(result engine.Result) bool { return result.Outcome == engine.Unchanged })
+	slices.SortStableFunc(results, func(a, b engine.Result) int { return urgency(a) - urgency(b) })
+	if len(results) > 0 {
+		doc.add("| Outcome | Object | Detail |\n|---|---|---|\n")
+	}
+	for _, result := range results {
+		doc.add(fmt.Sprintf("| %s | %s | %s |\n", result.Outcome, escape(result.Object()), escape(detail(result, true))))
+	}
+	for _, result := range results {
+		if len(result.Changes) > 0 {
+			doc.add(doc.folded(result))
+		}
+	}
+	if doc.cut {
+		doc.WriteString("\n_This report was cut to fit. `reconcile diff` shows all of it._\n")
+	}
+	_, err := io.WriteString(w, doc.String())
+	return err
+}
+
+// urgency puts first what a reviewer must not miss, so that it is the last to be cut.
+func urgency(result engine.Result) int {
+	return slices.Index([]engine.Outcome{
+		engine.Failed, engine.Pruned, engine.Recreated, engine.Waiting, engine.Updated, engine.Kept, engine.Orphaned, engine.Created, engine.Skipped,
+	}, result.Outcome)
+}
+
+type document struct {
+	strings.Builder
+	cut bool
+}
+
+// add takes a block whole or not at all, so that none is left open.
+func (d *document) add(block string) {
+	if d.Len()+len(block) > markdownLimit {
+		d.cut = true
+		return
+	}
+	d.WriteString(block)
+}
+
+var backticks = regexp.MustCompile("`{3,}")
+
+func (d *document) folded(result engine.Result) string {
+	var body strings.Builder
+	for _, line := range diff(result.Changes) {
+		if line = Plain(line); body.Len()+len(line) > detailLimit {
+			d.cut = true
+			body.WriteString("…\n")
+			break
+		}
+		body.WriteString(line + "\n")
+	}
+	fence := "```"
+	for _, run := range backticks.FindAllString(body.String(), -1) {
+		fence = strings.Repeat("`", max(len(fence), len(run)+1))
+	}
+	return fmt.Sprintf("\n<details><summary>%s %s</summary>\n\n%sdiff\n%s%[3]s\n\n</details>\n", result.Outcome, escape(result.Object()), fence, body.String())
+}
+
+// escape makes text inert, in Markdown and in HTML alike: character references mean nothing to either.
+func escape(text string) string {
+	var escaped strings.Builder
+	for i, r := range Plain(text) {
+		switch {
+		case i > cellLimit:
+			return escaped.String() + "…"
+		case r == '@': // GitHub finds mentions after it has resolved references
+			escaped.WriteString("@&#8203;")
+		case strings.ContainsRune("\\`*_[]<>&|~#$!", r):
+			fmt.Fprintf(&escaped, "&#%d;", r)
+		default:
+			escaped.WriteRune(r)
+		}
+	}
+	return escaped.String()
+}

@@ -1,0 +1,166 @@
+// Package render writes reports for people. It only consumes results, and treats all that came from
+// a file or a cluster as text.
+package render
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/reconcile/reconcile/engine"
+)
+
+// Plain returns text with control characters spelt out, so that it cannot steer a terminal.
+func Plain(text string) string {
+	var plain strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) || r == '\t' {
+			plain.WriteRune(r)
+		} else {
+			plain.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return plain.String()
+}
+
+// Text writes results as lines.
+type Text struct {
+	Colour    bool
+	Unchanged bool // list unchanged objects too
+	Values    bool // show each change as a diff
+}
+
+// SGR parameters.
+const (
+	bold   = "1"
+	faint  = "2"
+	red    = "31"
+	green  = "32"
+	yellow = "33"
+	cyan   = "36"
+)
+
+func (t Text) paint(colour, text string) string {
+	if !t.Colour || colour == "" {
+		return text
+	}
+	return "\x1b[" + colour + "m" + text + "\x1b[0m"
+}
+
+func colourOf(outcome engine.Outcome) string {
+	switch outcome {
+	case engine.Created:
+		return green
+	case engine.Updated, engine.Recreated:
+		return cyan
+	case engine.Pruned, engine.Failed:
+		return red
+	case engine.Unchanged, engine.Skipped:
+		return faint
+	default:
+		return yellow
+	}
+}
+
+// Report writes a report's results and its summary.
+func (t Text) Report(w io.Writer, report *engine.Report) error {
+	if err := t.Results(w, report.Objects); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintln(w, t.paint(bold, summary(report)))
+	return err
+}
+
+func summary(report *engine.Report) string {
+	var counts []string
+	for _, outcome := range engine.Outcomes() {
+		if n := report.Summary[outcome]; n > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", n, outcome))
+		}
+	}
+	if len(counts) == 0 {
+		counts = []string{"no objects"}
+	}
+	if report.DryRun {
+		return strings.Join(counts, ", ") + " (a preview: nothing was written)"
+	}
+	return strings.Join(counts, ", ")
+}
+
+// Results writes a line for each result.
+func (t Text) Results(w io.Writer, results []engine.Result) error {
+	var out strings.Builder
+	for _, result := range results {
+		if result.Outcome != engine.Unchanged || t.Unchanged {
+			t.result(&out, result)
+		}
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}
+
+func (t Text) result(out *strings.Builder, result engine.Result) {
+	fmt.Fprintf(out, "%s %s", t.paint(colourOf(result.Outcome), fmt.Sprintf("%-9s", result.Outcome)), Plain(result.Object()))
+	if detail := detail(result, !t.Values); detail != "" {
+		out.WriteString("  " + Plain(detail))
+	}
+	out.WriteString("\n")
+	if !t.Values {
+		return
+	}
+	for _, line := range diff(result.Changes) {
+		colour := map[byte]string{'-': red, '+': green, '@': faint}[line[0]]
+		fmt.Fprintf(out, "    %s\n", t.paint(colour, Plain(line)))
+	}
+}
+
+// detail says in one line why a result is what it is.
+func detail(result engine.Result, withFields bool) string {
+	var parts []string
+	if withFields && result.Outcome != engine.Kept && len(result.Changes) > 0 {
+		parts = append(parts, result.Fields())
+	}
+	if result.Reason != "" {
+		parts = append(parts, result.Reason)
+	}
+	text := strings.Join(parts, "; ")
+	file := result.Source[:strings.LastIndex(result.Source, ":")+1]
+	if result.Outcome == engine.Failed && !strings.HasPrefix(text, file) {
+		return result.Source + ": " + text
+	}
+	return text
+}
+
+// Explanations writes each object's settings, and then its result.
+func (t Text) Explanations(w io.Writer, explanations []engine.Explanation) error {
+	var out strings.Builder
+	for i, explanation := range explanations {
+		if i > 0 {
+			out.WriteString("\n")
+		}
+		fmt.Fprintf(&out, "%s  %s\n", t.paint(bold, Plain(explanation.Object())), Plain(explanation.Source))
+		for _, setting := range explanation.Settings {
+			origin := setting.By
+			if setting.Source != "" {
+				origin += ", " + setting.Source
+			}
+			fmt.Fprintf(&out, "  %-13s %-17s %s\n", setting.Name, Plain(setting.Value), t.paint(faint, Plain(origin)))
+		}
+		out.WriteString("The next pass:\n")
+		t.result(&out, explanation.Result)
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}
+
+// Validation writes what validate looked at.
+func Validation(w io.Writer, validation engine.Validation, valid bool) {
+	for _, kind := range validation.Unchecked {
+		fmt.Fprintln(w, "no model to check the fields of", Plain(kind))
+	}
+	if valid {
+		fmt.Fprintf(w, "%d valid\n", validation.Objects)
+	}
+}

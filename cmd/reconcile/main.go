@@ -1,0 +1,50 @@
+// Command reconcile makes a Kubernetes cluster match a folder of YAML.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+
+	"github.com/reconcile/reconcile/cmd/reconcile/internal/render"
+)
+
+// An exitCode ends the command with nothing more to say.
+type exitCode int
+
+const (
+	exitUnmet exitCode = 1 // an object failed or is waiting; for diff, a pass would write
+	exitError exitCode = 2 // nothing was written
+)
+
+func (c exitCode) Error() string { return fmt.Sprint("exit status ", int(c)) }
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	klog.SetLogger(logr.Discard()) // what client-go logs, the engine reports in its own words
+
+	// The first signal lets the writes under way finish. The second has its usual effect.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+
+	err := newCommand(os.Args[0]).ExecuteContext(ctx)
+	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
+		return int(code)
+	}
+	for _, line := range faults(err) {
+		fmt.Fprintln(os.Stderr, "error:", render.Plain(line))
+	}
+	return int(exitError)
+}
+
+// faults returns the message of each error that err joins.
+func faults(err error) []string { return strings.Split(strings.TrimSpace(err.Error()), "\n") }

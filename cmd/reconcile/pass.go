@@ -1,0 +1,134 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // as kubectl has it
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/reconcile/reconcile/cmd/reconcile/internal/render"
+	"github.com/reconcile/reconcile/engine"
+	"github.com/reconcile/reconcile/engine/source"
+)
+
+// pass runs one pass and prints its report.
+func (a *app) pass(cmd *cobra.Command, run func(*engine.Engine, context.Context, source.Source) (*engine.Report, error), values bool) (*engine.Report, error) {
+	progress := render.NewProgress(cmd.ErrOrStderr(), terminalWidth(cmd.ErrOrStderr()))
+	a.options.OnProgress = progress.Show
+	e, src, err := a.connect(cmd)
+	if err != nil {
+		return nil, err
+	}
+	report, err := run(e, cmd.Context(), src)
+	progress.Clear()
+	if err != nil {
+		return nil, err
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "set %s on %s\n", report.Set, render.Plain(a.target))
+	for _, warning := range report.Warnings {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", render.Plain(warning))
+	}
+	err = a.print(cmd, report, values)
+	for _, problem := range report.Errors {
+		fmt.Fprintln(cmd.ErrOrStderr(), "error:", render.Plain(problem))
+	}
+	return report, err
+}
+
+func (a *app) print(cmd *cobra.Command, report *engine.Report, values bool) error {
+	switch a.output {
+	case "json":
+		return json.NewEncoder(cmd.OutOrStdout()).Encode(report)
+	case "markdown":
+		return render.Markdown(cmd.OutOrStdout(), report)
+	}
+	return a.text(cmd, values).Report(cmd.OutOrStdout(), report)
+}
+
+func (a *app) text(cmd *cobra.Command, values bool) render.Text {
+	colour := terminalWidth(cmd.OutOrStdout()) > 0 && os.Getenv("NO_COLOR") == ""
+	return render.Text{Colour: colour, Unchanged: a.verbose, Values: values || a.verbose}
+}
+
+// terminalWidth is 0 for anything but a terminal that can move its cursor.
+func terminalWidth(stream io.Writer) int {
+	file, ok := stream.(*os.File)
+	if !ok || !term.IsTerminal(int(file.Fd())) || os.Getenv("TERM") == "dumb" {
+		return 0
+	}
+	if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
+		return width
+	}
+	return 80
+}
+
+// connect finds the cluster as kubectl does. It makes no request.
+func (a *app) connect(cmd *cobra.Command) (*engine.Engine, source.Source, error) {
+	if err := a.checkInput(); err != nil {
+		return nil, nil, err
+	}
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = a.kubeconfig, nil
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &a.overrides)
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, nil, errors.New("no cluster is configured; pass --kubeconfig, or set KUBECONFIG")
+	}
+	if err == nil {
+		a.options.FallbackNamespace, _, err = loader.Namespace()
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	config.UserAgent = "reconcile/" + cmd.Root().Version
+	a.target = config.Host
+	if raw, err := loader.RawConfig(); err == nil && raw.CurrentContext+a.overrides.CurrentContext != "" {
+		a.target += " (context " + cmp.Or(a.overrides.CurrentContext, raw.CurrentContext) + ")"
+	}
+	src, err := a.source(cmd, config)
+	if err != nil {
+		return nil, nil, err
+	}
+	e, err := engine.New(config, a.options)
+	return e, src, err
+}
+
+func (a *app) checkInput() error {
+	if len(a.dirs)+len(a.files)+len(a.selector) == 0 && !a.inputOptional {
+		return errors.New("no input; pass --dir FOLDER, -f FILE or --configmap-selector SELECTOR, or see --help")
+	}
+	return nil
+}
+
+func (a *app) source(cmd *cobra.Command, config *rest.Config) (source.Source, error) {
+	stdin := source.Reader("stdin", cmd.InOrStdin())
+	var parts []source.Source
+	for _, name := range slices.Concat(a.dirs, a.files) {
+		switch name {
+		case "": // an unset variable must not come to mean the working directory
+			return nil, errors.New("--dir and -f need a path")
+		case "-":
+			parts = append(parts, stdin)
+		default:
+			parts = append(parts, source.Path(name, a.exclude...))
+		}
+	}
+	if a.selector != "" {
+		configMaps, err := source.ConfigMaps(config, cmp.Or(a.options.Namespace, a.options.FallbackNamespace), a.selector)
+		if err != nil {
+			return nil, err
+		}
+		parts = append(parts, configMaps)
+	}
+	return source.Join(parts...), a.checkInput()
+}

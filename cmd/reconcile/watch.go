@@ -1,0 +1,106 @@
+package main
+
+import (
+	"errors"
+	"log/slog"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reconcile/reconcile/cmd/reconcile/internal/probe"
+	"github.com/reconcile/reconcile/engine"
+)
+
+func (a *app) runWatcher(cmd *cobra.Command) error {
+	if a.output == "markdown" {
+		return errors.New("--watch prints text or json")
+	}
+	e, src, err := a.connect(cmd)
+	if err != nil {
+		return err
+	}
+	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+	if a.logFormat == "json" {
+		log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil))
+	}
+	metrics, narrator := probe.NewMetrics(), &narrator{app: a, cmd: cmd, log: log}
+	options := a.watchOptions
+	options.Logger = log
+	options.OnPass = func(pass engine.Pass) {
+		metrics.Observe(pass)
+		narrator.tell(pass)
+	}
+	watcher, err := e.NewWatcher(src, options)
+	if err != nil {
+		return err
+	}
+	if a.listen != "" {
+		server, err := probe.Listen(cmd.Context(), a.listen, watcher, metrics)
+		if err != nil {
+			return err
+		}
+		defer server.Close()
+		log.Info("listening", "address", server.Addr)
+	}
+	log.Info("watching", "cluster", a.target, "interval", options.Interval.String())
+	watcher.Run(cmd.Context())
+	log.Info("stopped")
+	return nil
+}
+
+// A narrator tells what is new in each pass, and so nothing at rest.
+type narrator struct {
+	*app
+	cmd  *cobra.Command
+	log  *slog.Logger
+	told []string // the warnings and errors of the last pass over the set
+}
+
+func (n *narrator) tell(pass engine.Pass) {
+	if pass.Report == nil {
+		return // the Watcher has logged why
+	}
+	var err error
+	switch {
+	case n.output == "json":
+		err = n.print(n.cmd, pass.Report, false)
+	case n.logFormat == "text": // beside JSON logs, lines of text would only get in a collector's way
+		err = n.text(n.cmd, false).Results(n.cmd.OutOrStdout(), pass.News)
+	}
+	if err != nil {
+		n.log.Error("writing results", "error", err)
+	}
+	for _, result := range pass.News {
+		n.logResult(pass.Trigger, result)
+	}
+	problems := slices.Concat(pass.Report.Warnings, pass.Report.Errors)
+	for _, problem := range problems {
+		if !slices.Contains(n.told, problem) {
+			n.log.Warn(problem)
+		}
+	}
+	if pass.Trigger == engine.TriggerDrift {
+		return
+	}
+	if n.told = problems; pass.Trigger == engine.TriggerSource || len(pass.News) > 0 {
+		n.log.Info("pass", "set", pass.Report.Set, "trigger", pass.Trigger, "summary", pass.Report.Summary)
+	}
+}
+
+func (n *narrator) logResult(trigger engine.Trigger, result engine.Result) {
+	level := slog.LevelInfo
+	switch {
+	case result.Outcome == engine.Failed:
+		level = slog.LevelError
+	case result.Fight:
+		level = slog.LevelWarn
+	case n.logFormat == "text":
+		return // it is on stdout
+	}
+	var fields, managers []string
+	for _, change := range result.Changes {
+		fields, managers = append(fields, change.Path), append(managers, change.Manager)
+	}
+	n.log.Log(n.cmd.Context(), level, string(result.Outcome), "object", result.Object(), "source", result.Source,
+		"trigger", trigger, "reason", result.Reason, "fields", fields, "managers", managers)
+}
