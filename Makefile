@@ -1,0 +1,39 @@
+# Go and make are all that this needs. testdata/tools/get fetches the rest, once, into the user's cache.
+
+GET     := sh testdata/tools/get
+RACE    := $(if $(and $(filter 1,$(shell go env CGO_ENABLED)),$(shell command -v $(shell go env CC))),-race)
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+TARGETS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+
+.PHONY: build test lint demo cluster cluster-stop bench dist controlplane
+
+build:
+	go build -o bin/reconcile ./cmd/reconcile
+
+# One package at a time, as two of them start control planes. TEST adds flags: TEST='-run Prune'.
+test: controlplane
+	go test $(RACE) -p 1 -timeout 20m $(TEST) ./...
+
+lint:
+	bin=$$($(GET) golangci-lint) && "$$bin/golangci-lint" run
+
+demo: build controlplane
+	bin/with-cluster sh testdata/demo
+
+cluster: build controlplane
+	@sh testdata/cluster start
+
+cluster-stop:
+	@sh testdata/cluster stop
+
+controlplane:
+	@$(GET) controlplane >/dev/null
+	@go build -o bin/with-cluster ./internal/testcluster/with-cluster
+
+# BENCH adds flags: BENCH='-rounds 1 -run watch'.
+bench: build controlplane
+	go -C testdata/tools/flux build -o "$(CURDIR)/bin/flux-ssa" .
+	go run ./internal/bench $(BENCH)
+
+dist:
+	sh testdata/tools/dist "$(VERSION)" $(TARGETS)

@@ -1,0 +1,12 @@
+# merge-patch lays a fragment over an object that belongs to someone else: here, the ServiceAccount
+# that Kubernetes puts in every namespace. Other pull secrets stay, and it is never pruned.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: default
+  annotations:
+    reconcile/strategy: merge-patch
+    # Without this, a fragment waits for its target, which a cluster with no controllers never makes.
+    reconcile/create: always
+imagePullSecrets:
+- name: example-registry
