@@ -42,7 +42,7 @@ func (p *pass) planUpdate(ctx context.Context, t *task, live *unstructured.Unstr
 	changes := describe(t, u, r.differences)
 	hold := u.Decision.Hold
 	switch {
-	case cluster.Passing(err) && hold == nil || ctx.Err() != nil:
+	case cluster.Passing(err) && (hold == nil || apierrors.IsConflict(err)) || ctx.Err() != nil:
 		return step{}, cmp.Or(err, ctx.Err())
 	case hold != nil && slices.ContainsFunc(r.differences, byUser):
 		return p.keep(t, u, describe(t, u, slices.DeleteFunc(r.differences, func(d fields.Difference) bool { return !byUser(d) }))), nil

@@ -49,10 +49,23 @@ func (u *Update) try(ctx context.Context, want fields.Node) (fields.Node, error)
 func (u *Update) dryRun(ctx context.Context, patch cluster.Patch) (fields.Node, error) {
 	patch.DryRun = true
 	result, err := u.Client.PatchWhole(ctx, u.Ref, patch)
+	if err == nil && result.GetResourceVersion() != u.Live.GetResourceVersion() {
+		err = u.confirmLive(ctx)
+	}
 	if err != nil {
 		return fields.Node{}, err
 	}
 	return u.Model.Root(result), nil
+}
+
+// confirmLive returns a conflict if more than the object's status has changed since it was read, as
+// that change would pass for part of the forecast. A lock would starve on a busy status.
+func (u *Update) confirmLive(ctx context.Context) error {
+	now, err := u.Client.Get(ctx, u.Ref)
+	if err == nil && (now == nil || len(u.Differences(u.Model.Root(now))) > 0) {
+		return apierrors.NewConflict(u.Ref.GVR.GroupResource(), u.Ref.Name, errors.New("it changed while it was being planned"))
+	}
+	return err
 }
 
 func (u *Update) hasDuplicates() bool {

@@ -110,6 +110,9 @@ func (u *Update) Write(ctx context.Context, forecast Forecast) (*unstructured.Un
 		}
 		return u.Client.PatchWhole(ctx, u.Ref, patch)
 	}
+	if u.empties(forecast.Remove) {
+		return u.patchThenApply(ctx, forecast)
+	}
 	version, err := u.claim(ctx, forecast.Remove)
 	if err != nil {
 		return nil, err
@@ -118,6 +121,31 @@ func (u *Update) Write(ctx context.Context, forecast Forecast) (*unstructured.Un
 	own.SetResourceVersion(version)
 	own.SetUID(u.Live.GetUID()) // without it, apply would bring back an object deleted meanwhile
 	return u.Client.PatchWhole(ctx, u.Ref, cluster.Patch{Type: types.ApplyPatchType, Body: own, Manager: u.Manager})
+}
+
+// empties reports whether removing paths takes the last entry from a map or list that the set states
+// as empty. Apply would leave null there, which a custom resource refuses.
+func (u *Update) empties(paths []fieldpath.Path) bool {
+	rest := u.live().Without(paths...)
+	return slices.ContainsFunc(u.Model.Root(u.Decision.Own).Leaves(), func(leaf fields.Node) bool {
+		before, _ := u.live().At(leaf.Path)
+		after, _ := rest.At(leaf.Path)
+		return !leaf.Atomic() && !before.Empty() && after.Empty()
+	})
+}
+
+// patchThenApply changes the content by a merge patch, and leaves only the ownership to the apply.
+func (u *Update) patchThenApply(ctx context.Context, forecast Forecast) (*unstructured.Unstructured, error) {
+	patch, err := u.mergePatch(u.live().Without(forecast.Remove...).Merge(u.Model.Root(u.Decision.Own)), u.Live.GetResourceVersion())
+	if err != nil {
+		return nil, err
+	}
+	rest := *u
+	rest.Owners, rest.Rewritten = u.Owners.Release(fieldpath.NewSet(forecast.Remove...)), true
+	if rest.Live, err = u.Client.PatchWhole(ctx, u.Ref, patch); err != nil {
+		return nil, err
+	}
+	return rest.Write(ctx, Forecast{})
 }
 
 // claim makes paths the set's alone, if they are not, and returns the object's resourceVersion.
