@@ -1,0 +1,65 @@
+package engine_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+
+	"github.com/reconcile/reconcile/engine"
+	"github.com/reconcile/reconcile/engine/source"
+	"github.com/reconcile/reconcile/internal/testcluster"
+)
+
+// shared is the control plane of all tests that leave it usable for the others.
+var shared *testcluster.Cluster
+
+func TestMain(m *testing.M) {
+	klog.SetLogger(logr.Discard())
+	// Most tests wait for the server more than they compute. Property tests are seeded, and few.
+	for name, value := range map[string]string{"test.parallel": "4", "rapid.seed": "1", "rapid.checks": "8", "rapid.nofailfile": "true"} {
+		_ = flag.Set(name, value) // the command line is parsed later, and wins
+	}
+	if err := runTests(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func runTests(m *testing.M) (err error) {
+	ctx := context.Background()
+	if shared, err = testcluster.Start(ctx, testcluster.Options{}); err != nil {
+		return err
+	}
+	defer shared.Stop()
+	// Examples find the cluster as a user's program would.
+	if err := os.Setenv("KUBECONFIG", shared.Kubeconfig); err != nil {
+		return err
+	}
+	e, err := engine.New(shared.Config, engine.Options{Set: "setup"})
+	if err != nil {
+		return err
+	}
+	if report, err := e.Reconcile(ctx, source.Path("testdata/setup.yaml")); err != nil || !report.Succeeded() {
+		return fmt.Errorf("setting up: %+v: %w", report, err)
+	}
+	if code := m.Run(); code != 0 {
+		return fmt.Errorf("exit status %d", code)
+	}
+	return nil
+}
+
+// ownCluster starts a control plane for one test.
+func ownCluster(t *testing.T, options testcluster.Options) *testcluster.Cluster {
+	t.Helper()
+	cluster, err := testcluster.Start(t.Context(), options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(cluster.Stop)
+	return cluster
+}
