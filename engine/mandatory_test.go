@@ -25,11 +25,12 @@ func TestMandatoryEndsAsAFreshObjectWould(t *testing.T) {
 	)
 	enforced := func(spec string) string { return with(service(spec), "strategy=mandatory") }
 	for name, c := range map[string]struct{ first, edit, second string }{
-		"a changed value":   {first: configMap("x", "a: b"), edit: "{data: {a: c}}"},
-		"a removed key":     {first: configMap("x", "a: b, c: d"), edit: "{data: {a: null}}"},
-		"an added key":      {first: configMap("x", "a: b"), edit: "{data: {c: d}}"},
-		"a dropped key":     {first: configMap("x", "a: b, c: d"), second: configMap("x", "a: b")},
-		"an added variable": {first: deployment("", "", ab), edit: container("env: [{name: C, value: c}]")},
+		"a changed value":      {first: configMap("x", "a: b"), edit: "{data: {a: c}}"},
+		"a removed key":        {first: configMap("x", "a: b, c: d"), edit: "{data: {a: null}}"},
+		"an added key":         {first: configMap("x", "a: b"), edit: "{data: {c: d}}"},
+		"a dropped key":        {first: configMap("x", "a: b, c: d"), second: configMap("x", "a: b")},
+		"a dropped empty list": {first: widget("size: 2, parts: []"), second: widget("size: 2")},
+		"an added variable":    {first: deployment("", "", ab), edit: container("env: [{name: C, value: c}]")},
 		"an added container": {
 			first: deployment("", "", ""), edit: "{spec: {template: {spec: {containers: [{name: debug, image: debug}]}}}}",
 		},

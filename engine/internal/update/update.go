@@ -52,13 +52,20 @@ func (u *Update) want() fields.Node { return u.Model.Root(u.Decision.Want) }
 // unwanted splits what Want lacks into what someone owns, and what the server or admission put there.
 func (u *Update) unwanted(want fields.Node) (owned, unowned []fields.Node) {
 	for _, node := range u.live().Beyond(want) {
-		if u.Decision.Own == nil || len(u.Owners.Within(node.Path)) > 0 {
+		if u.Decision.Own == nil || len(u.Owners.Within(node.Path)) > 0 || ownerless(node) {
 			owned = append(owned, node)
 		} else {
 			unowned = append(unowned, node)
 		}
 	}
 	return owned, unowned
+}
+
+// ownerless reports whether a node is an empty keyed list. The server records no owner of one,
+// whoever wrote it, and so no apply removes it.
+func ownerless(node fields.Node) bool {
+	list, isList := node.Data.([]any)
+	return isList && len(list) == 0 && !node.Atomic()
 }
 
 // Guess forecasts without the server. It is exact when it finds no difference; otherwise it may show
@@ -110,7 +117,10 @@ func (u *Update) Write(ctx context.Context, forecast Forecast) (*unstructured.Un
 		}
 		return u.Client.PatchWhole(ctx, u.Ref, patch)
 	}
-	if u.empties(forecast.Remove) {
+	if u.empties(forecast.Remove) || slices.ContainsFunc(forecast.Remove, func(path fieldpath.Path) bool {
+		node, _ := u.live().At(path)
+		return ownerless(node)
+	}) {
 		return u.patchThenApply(ctx, forecast)
 	}
 	version, err := u.claim(ctx, forecast.Remove)
