@@ -14,6 +14,10 @@ linters:
   - unconvert
   - unparam
   - usetesting
+  settings:
+    staticcheck:
+      # The defaults, less QF1008: naming an embedded field often says which part is meant.
+      checks: [all, -ST1000, -ST1003, -ST1016, -ST1020, -ST1021, -ST1022, -QF1008]
   exclusions:
     presets: [std-error-handling]
 formatters:

@@ -109,14 +109,6 @@ func (a *actor) create(manager, manifest string) {
 	a.ok(err)
 }
 
-func (a *actor) apply(manager, manifest string) {
-	a.t.Helper()
-	object, ref := a.decode(manifest)
-	resource, name := a.resource(ref)
-	_, err := resource.Apply(a.t.Context(), name, object, metav1.ApplyOptions{FieldManager: manager, Force: true})
-	a.ok(err)
-}
-
 // tryEdit sends a JSON patch if the patch is a list, and else a merge patch: a strategic one to a
 // built-in kind.
 func (a *actor) tryEdit(manager, ref, patch string, subresource ...string) error {

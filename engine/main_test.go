@@ -15,8 +15,12 @@ import (
 	"github.com/reconcile/reconcile/internal/testcluster"
 )
 
-// shared is the control plane of all tests that leave it usable for the others.
-var shared *testcluster.Cluster
+var (
+	// shared is the control plane of all tests that leave it usable for the others.
+	shared *testcluster.Cluster
+	// quiet is one without controllers in which no CRD changes, as that starts a Watcher's pass.
+	quiet *testcluster.Cluster
+)
 
 func TestMain(m *testing.M) {
 	klog.SetLogger(logr.Discard())
@@ -36,6 +40,10 @@ func runTests(m *testing.M) (err error) {
 		return err
 	}
 	defer shared.Stop()
+	if quiet, err = testcluster.Start(ctx, testcluster.Options{NoControllers: true}); err != nil {
+		return err
+	}
+	defer quiet.Stop()
 	// Examples find the cluster as a user's program would.
 	if err := os.Setenv("KUBECONFIG", shared.Kubeconfig); err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/client-go/rest"
 )
@@ -46,8 +47,9 @@ const (
 // A Proxy stands before a cluster on loopback. It records requests, and can make them fail.
 type Proxy struct {
 	// Config reaches the cluster through the proxy, as the user that the proxy was made for.
-	Config *rest.Config
-	server *httptest.Server
+	Config   *rest.Config
+	server   *httptest.Server
+	watching atomic.Int64
 
 	mu       sync.Mutex
 	requests []Request
@@ -76,6 +78,10 @@ func NewProxy(config *rest.Config) (*Proxy, error) {
 
 func (p *Proxy) serve(forward http.Handler, w http.ResponseWriter, r *http.Request) {
 	request := Request{r.Method, r.URL.Path, r.URL.Query()}
+	if request.Watches() {
+		p.watching.Add(1)
+		defer p.watching.Add(-1)
+	}
 	p.mu.Lock()
 	p.requests = append(p.requests, request)
 	fault := None
@@ -130,6 +136,9 @@ func (p *Proxy) Take() []Request {
 func (p *Proxy) TakeWrites() []Request {
 	return slices.DeleteFunc(p.Take(), func(r Request) bool { return !r.Writes() })
 }
+
+// Watching returns how many watches are open.
+func (p *Proxy) Watching() int { return int(p.watching.Load()) }
 
 // Disconnect drops every open connection, watches included.
 func (p *Proxy) Disconnect() { p.server.CloseClientConnections() }
