@@ -64,9 +64,10 @@ func (c *converter) value(node *yaml.Node, depth int) (any, error) {
 
 func (c *converter) charge(node *yaml.Node) error {
 	if c.inAlias > 0 {
-		if c.aliasBudget -= nodeCost + len(node.Value); c.aliasBudget < 0 {
-			return faultAt(node.Line, "aliases expand to more than %d MiB plus %d times the file's size", aliasReserve>>20, aliasFactor)
-		}
+		c.aliasBudget -= nodeCost + len(node.Value)
+	}
+	if c.aliasBudget < 0 {
+		return faultAt(node.Line, "aliases expand to more than %d MiB plus %d times the file's size", aliasReserve>>20, aliasFactor)
 	}
 	return nil
 }
