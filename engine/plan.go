@@ -191,7 +191,7 @@ func (p *pass) rehearseCreate(ctx context.Context, t *task, patch cluster.Patch)
 		switch _, err := p.client.Patch(ctx, t.ref(), patch); {
 		case cluster.DeniedByRBAC(err):
 			p.approximate.Store(true)
-		case p.needsPlanned(err):
+		case p.needsPlanned(err) || cluster.Unsendable(err):
 		default:
 			return err
 		}

@@ -126,7 +126,7 @@ func (p *pass) rehearse(ctx context.Context, t *task, u *update.Update) (rehears
 	case p.options.DryRun && cluster.DeniedByRBAC(err):
 		p.approximate.Store(true)
 		return guess, nil
-	case p.redefined(t):
+	case p.redefined(t) || cluster.Unsendable(err):
 		return guess, nil
 	case apierrors.IsNotFound(err):
 		return guess, apierrors.NewConflict(t.resource.GVR.GroupResource(), t.Name, err)

@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/discovery"
@@ -81,6 +82,13 @@ type Ref struct {
 	Namespace, Name string
 }
 
+func (r Ref) fieldSelector() string {
+	if r.Name == "" {
+		return ""
+	}
+	return fields.OneTermEqualSelector(metav1.ObjectNameField, r.Name).String()
+}
+
 func (c *Client) whole(ref Ref) dynamic.ResourceInterface {
 	return c.dynamic.Resource(ref.GVR).Namespace(ref.Namespace)
 }
@@ -94,16 +102,28 @@ func (c *Client) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured, 
 	object, err := request(ctx, c, ref.GVR.Group, func(ctx context.Context) (*unstructured.Unstructured, error) {
 		return c.whole(ref).Get(ctx, ref.Name, metav1.GetOptions{})
 	})
-	if apierrors.IsNotFound(err) {
+	switch {
+	case apierrors.IsNotFound(err):
 		return nil, nil
+	case Unsendable(err):
+		return c.listOne(ctx, ref)
 	}
 	return object, err
+}
+
+// listOne reads an object that the server can send only as part of a list.
+func (c *Client) listOne(ctx context.Context, ref Ref) (*unstructured.Unstructured, error) {
+	list, err := c.List(ctx, ref, "")
+	if err != nil || len(list.Items) == 0 {
+		return nil, err
+	}
+	return &list.Items[0], nil
 }
 
 // List returns the whole objects that a label selector matches, in one consistent read.
 func (c *Client) List(ctx context.Context, ref Ref, selector string) (*unstructured.UnstructuredList, error) {
 	return request(ctx, c, ref.GVR.Group, func(ctx context.Context) (*unstructured.UnstructuredList, error) {
-		return c.whole(ref).List(ctx, metav1.ListOptions{LabelSelector: selector})
+		return c.whole(ref).List(ctx, metav1.ListOptions{LabelSelector: selector, FieldSelector: ref.fieldSelector()})
 	})
 }
 
@@ -147,12 +167,18 @@ func (c *Client) Patch(ctx context.Context, ref Ref, patch Patch) (metav1.Object
 	} else {
 		options.FieldValidation = metav1.FieldValidationStrict
 	}
-	return request(ctx, c, ref.GVR.Group, func(ctx context.Context) (metav1.Object, error) {
+	result, err := request(ctx, c, ref.GVR.Group, func(ctx context.Context) (metav1.Object, error) {
 		if patch.MetadataOnly {
 			return c.partial(ref).Patch(ctx, ref.Name, patch.Type, body, options)
 		}
 		return c.whole(ref).Patch(ctx, ref.Name, patch.Type, body, options)
 	})
+	if Unsendable(err) && !patch.DryRun {
+		if written, listErr := c.listOne(ctx, ref); written != nil || listErr != nil {
+			return written, listErr
+		}
+	}
+	return result, err
 }
 
 // PatchWhole is Patch for callers that need the whole result.

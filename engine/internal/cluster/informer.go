@@ -6,7 +6,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
@@ -36,10 +35,7 @@ func (c *Client) Watch(ctx context.Context, w Watch) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	narrow := func(options metav1.ListOptions) metav1.ListOptions {
-		options.LabelSelector = w.Selector
-		if w.Ref.Name != "" {
-			options.FieldSelector = fields.OneTermEqualSelector("metadata.name", w.Ref.Name).String()
-		}
+		options.LabelSelector, options.FieldSelector = w.Selector, w.Ref.fieldSelector()
 		return options
 	}
 	stopIfRefused := func(err error) error {

@@ -149,7 +149,7 @@ func Passing(err error) bool {
 	case code == http.StatusConflict || code == http.StatusTooManyRequests:
 		return !DeniedByAdmission(err)
 	case code >= http.StatusInternalServerError:
-		return !DeniedByAdmission(err) && !mentions(err,
+		return !DeniedByAdmission(err) && !Unsendable(err) && !mentions(err,
 			// The server reports these faults of the request as its own.
 			"failed to create typed patch object", "failed to convert new object", "failed to create typed live object",
 			"failed to create manager for existing fields", "request to convert CR to an invalid group/version",
@@ -185,6 +185,12 @@ func DeniedByRBAC(err error) bool {
 
 // Invalid reports whether the server's own validation refused an object.
 func Invalid(err error) bool { return apierrors.IsInvalid(err) && !DeniedByAdmission(err) }
+
+// Unsendable reports whether the server did what was asked, and then failed to send the object. It
+// takes a custom resource that has a top-level field named items for a list.
+func Unsendable(err error) bool {
+	return apierrors.IsInternalError(err) && mentions(err, "Unstructured is not a list")
+}
 
 func mentions(err error, phrases ...string) bool {
 	for _, phrase := range phrases {
