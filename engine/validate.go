@@ -49,12 +49,14 @@ func Validate(ctx context.Context, src source.Source, options Options) (Validati
 			if model = fields.ModelOf(builtIn, object.GVK); !model.Known() {
 				model = provided.model(object.GVK)
 			}
-			if models[object.GVK] = model; !model.Known() {
+			if models[object.GVK] = model; !model.Known() && misnamed(object.GVK) == "" {
 				validation.Unchecked = append(validation.Unchecked, object.GVK.GroupVersion().String()+" "+object.GVK.Kind)
 			}
 		}
-		if slip := misnamed(object.GVK); !model.Known() && slip != "" {
-			faults = append(faults, object.Errorf([]string{"kind"}, "%s has no kind %s%s", object.GVK.GroupVersion(), object.GVK.Kind, slip))
+		if !model.Known() {
+			if slip := misnamed(object.GVK); slip != "" {
+				faults = append(faults, object.Errorf([]string{"kind"}, "%s has no kind %s%s", object.GVK.GroupVersion(), object.GVK.Kind, slip))
+			}
 		}
 		content := object.Content()
 		header := &unstructured.Unstructured{Object: map[string]any{"metadata": content.Object["metadata"]}}
@@ -70,12 +72,13 @@ func Validate(ctx context.Context, src source.Source, options Options) (Validati
 // misnamed says what was probably meant by a kind of a built-in group that client-go does not know.
 // If nothing is near, the kind may be newer than client-go.
 func misnamed(gvk schema.GroupVersionKind) string {
+	if !kinds.BuiltIn(gvk.Group) {
+		return ""
+	}
 	var siblings []string
 	for _, version := range scheme.Scheme.PrioritizedVersionsAllGroups() {
 		for kind := range scheme.Scheme.KnownTypes(version) {
 			switch {
-			case !kinds.BuiltIn(gvk.Group):
-				return ""
 			case kind == gvk.Kind && version.Version == "v1":
 				return "; it is in " + version.String()
 			case version == gvk.GroupVersion():

@@ -126,6 +126,22 @@ func TestANewCRDWakesWhatWaited(t *testing.T) {
 	v.becomes("gadget.$ns.example/x", "{.spec.a}", "b")
 }
 
+func TestABurstOfCRDChangesIsCoalesced(t *testing.T) {
+	t.Parallel()
+	v := vigilOn(t, sceneOn(t, ownCluster(t, testcluster.Options{NoControllers: true})))
+	v.start(configMap("x", "a: b"))
+	v.create("test", crd("v1"))
+	const changes = 40
+	for i := range changes {
+		v.edit(byHand, "customresourcedefinition/gadgets.$ns.example", fmt.Sprintf("{spec: {names: {shortNames: [g%d]}}}", i))
+	}
+	v.awaitTrigger(engine.TriggerAPI)
+	// It is one, unless the machine stalls in the middle of the burst.
+	if refreshes := strings.Count(v.logged(), "api pass"); refreshes > changes/10 {
+		t.Errorf("%d changes caused %d refreshes", changes, refreshes)
+	}
+}
+
 func TestAKindThatTheSetInstallsIsWatched(t *testing.T) {
 	v := vigilOn(t, newScene(t))
 	v.start(crd("v1"), gadget("v1", "a: b"))

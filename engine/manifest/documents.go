@@ -181,8 +181,9 @@ func syntaxFault(err *yaml.LoadError, text []byte) error {
 	if line == 0 {
 		line = 1 + bytes.Count(text[:min(err.Mark.Index, len(text))], []byte("\n"))
 	}
+	line = min(line, 1+bytes.Count(bytes.TrimRight(text, "\r\n"), []byte("\n"))) // the parser puts the end of a file on a line of its own
 	message := "invalid YAML: " + quotedInput.ReplaceAllString(err.Message, "")
-	if from := err.ContextMark.Line; from != 0 && from != line {
+	if from := err.ContextMark.Line; from != 0 && from < line {
 		message += fmt.Sprintf(" (%s from line %d)", err.ContextMsg, from)
 	}
 	if lines := bytes.SplitN(text, []byte("\n"), line+1); len(lines) >= line && bytes.HasPrefix(bytes.TrimLeft(lines[line-1], " "), []byte("\t")) {

@@ -64,7 +64,7 @@ func TestLayoutMakesNoDifference(t *testing.T) {
 		"JSON with tabs":         strings.ReplaceAll(inJSON, `, "`, ",\n\t\""),
 		"a JSON array":           "[" + inJSON + "]",
 		"a List":                 `{"apiVersion": "v1", "kind": "List", "items": [` + inJSON + `]}`,
-		"a typed list":           `{"apiVersion": "v1", "kind": "ConfigMapList", "items": [{` + inJSON[strings.Index(inJSON, `"metadata"`):] + `]}`,
+		"a typed list":           `{"apiVersion": "v1", "kind": "ConfigMapList", "items": [{"metadata"` + strings.SplitN(inJSON, `"metadata"`, 2)[1] + `]}`,
 		"what a server has said": strings.Replace(clean, "  name: x\n", "  name: x\n  uid: u\n  resourceVersion: '7'\n  labels: {reconcile/set: s}\n", 1),
 	} {
 		if got := parseOne(t, text); got.Digest != want.Digest {

@@ -35,24 +35,31 @@ type build struct {
 }
 
 func kustomize(kustomization entry, spent *budget) *build {
-	b := &build{FileSystem: filesys.MakeFsOnDisk(), spent: spent, used: map[string]bool{}}
+	b := &build{FileSystem: filesys.MakeFsOnDisk(), spent: spent, used: map[string]bool{}, output: manifest.File{Name: kustomization.name, Line: 1}}
 	b.root, _ = resolve(kustomization.path)
 	options := krusty.MakeDefaultOptions() // which allow no plugins and no Helm
 	objects, err := krusty.MakeKustomizer(options).Run(b, filepath.Dir(kustomization.path))
-	b.output = manifest.File{Name: kustomization.name, Line: 1}
 	if err == nil {
 		b.output.Data, err = objects.AsYaml()
 	}
 	switch {
 	case err == nil || b.err != nil:
 	case !b.secrets:
-		b.err = fault(kustomization.name, "kustomize: %v", err)
+		b.err = fault(kustomization.name, "kustomize: %s", strings.Join(strings.Fields(err.Error()), " "))
 	case b.missing != "":
-		b.err = fault(kustomization.name, "kustomize cannot find %s", b.missing)
+		b.err = fault(kustomization.name, "kustomize cannot find %s", b.known(b.missing))
 	default:
 		b.err = fault(kustomization.name, "kustomize cannot build it; its message may quote a Secret, so run kustomize build to see it")
 	}
 	return b
+}
+
+// known names a path as the user knows it, by way of the kustomization's folder.
+func (b *build) known(name string) string {
+	if relative, err := filepath.Rel(filepath.Dir(b.root), name); err == nil {
+		return filepath.Join(filepath.Dir(b.output.Name), relative)
+	}
+	return name
 }
 
 // CleanedAbs is how kustomize looks for a file or folder that a kustomization names.
@@ -71,13 +78,13 @@ func (b *build) ReadFile(name string) ([]byte, error) {
 		return b.FileSystem.ReadFile(name)
 	}
 	b.used[name] = true
-	file, err := readFile(entry{name: name, path: name, size: info.Size()})
+	file, err := readFile(entry{name: b.known(name), path: name, size: info.Size()})
 	if err == nil {
-		err = b.spent.spend(name, info.Size())
+		err = b.spent.spend(b.known(name), info.Size())
 	}
 	if line := remoteReference(file.Data, isKustomization(filepath.Base(name))); line != 0 {
 		err = &manifest.Error{
-			Position: manifest.Position{File: name, Line: line},
+			Position: manifest.Position{File: b.known(name), Line: line},
 			Message:  "only local files and folders can be built; vendor the remote one, or run: kustomize build | reconcile -f -",
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -61,25 +62,10 @@ func (s Settings) ForStrategy() strategies.Settings {
 	return strategies.Settings{ExtraFields: strategies.ExtraFields(s[ExtraFields].Text), Ignore: splitPaths(s[Ignore].Text)}
 }
 
-// splitPaths splits at commas and line ends, except inside brackets.
-func splitPaths(text string) []string {
-	depth := 0
-	var paths []string
-	for _, path := range strings.FieldsFunc(text, func(r rune) bool {
-		switch r {
-		case '[':
-			depth++
-		case ']':
-			depth--
-		}
-		return depth <= 0 && (r == ',' || r == '\n' || r == ' ')
-	}) {
-		if path = strings.TrimSpace(path); path != "" {
-			paths = append(paths, path)
-		}
-	}
-	return paths
-}
+// listedPath runs up to a comma or a space, except inside brackets and the quotes in those.
+var listedPath = regexp.MustCompile(`(?:\[(?:"(?:[^"\\]|\\.)*"|'[^']*'|[^\]])*\]|[^,\s])+`)
+
+func splitPaths(text string) []string { return listedPath.FindAllString(text, -1) }
 
 // check says what is wrong with giving a setting that value.
 func (c *Config) check(name Name, text string) error {
