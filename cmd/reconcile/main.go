@@ -2,13 +2,10 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
@@ -31,12 +28,7 @@ func main() { os.Exit(run()) }
 func run() int {
 	klog.SetLogger(logr.Discard()) // what client-go logs, the engine reports in its own words
 
-	// The first signal lets the writes under way finish. The second has its usual effect.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop)
-
-	err := newCommand(os.Args[0]).ExecuteContext(ctx)
+	err := newCommand(os.Args[0]).Execute()
 	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
 		return int(code)
 	}

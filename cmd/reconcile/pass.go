@@ -29,7 +29,9 @@ func (a *app) pass(cmd *cobra.Command, run func(*engine.Engine, context.Context,
 	if err != nil {
 		return nil, err
 	}
-	report, err := run(e, cmd.Context(), src)
+	ctx, stop := interruptible(cmd.Context(), func(notice string) { fmt.Fprintln(cmd.ErrOrStderr(), notice) })
+	defer stop()
+	report, err := run(e, ctx, src)
 	progress.Clear()
 	if err != nil {
 		return nil, err

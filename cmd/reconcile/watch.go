@@ -42,8 +42,10 @@ func (a *app) runWatcher(cmd *cobra.Command) error {
 		defer server.Close()
 		log.Info("listening", "address", server.Addr)
 	}
+	ctx, stop := interruptible(cmd.Context(), func(notice string) { log.Info(notice) })
+	defer stop()
 	log.Info("watching", "cluster", a.target, "interval", options.Interval.String())
-	watcher.Run(cmd.Context())
+	watcher.Run(ctx)
 	log.Info("stopped")
 	return nil
 }

@@ -1,0 +1,22 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+// interruptible returns a context that the first signal ends, which lets the writes under way finish.
+// The second signal has its usual effect.
+func interruptible(ctx context.Context, tell func(notice string)) (_ context.Context, stop func()) {
+	ctx, restore := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	disarm := context.AfterFunc(ctx, func() {
+		restore()
+		tell("finishing the writes under way; a second signal ends it at once")
+	})
+	return ctx, func() {
+		disarm()
+		restore()
+	}
+}
