@@ -118,7 +118,10 @@ func (c *Cluster) apiServerFlags(options Options) []string {
 	return flags
 }
 
-const auditPolicy = `{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [RequestReceived], rules: [{level: Metadata, users: [admin]}]}`
+const auditPolicy = `apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules: [{level: Metadata, users: [admin]}]`
 
 func (c *Cluster) writeFiles(server string) error {
 	certificate, key, certErr := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)

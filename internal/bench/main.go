@@ -1,0 +1,68 @@
+//go:build linux
+
+// Command bench measures the built binary beside kubectl and Flux's apply library, and prints
+// Markdown tables. docs/performance.md describes the method. Run it with make bench.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"time"
+)
+
+func main() {
+	rounds := flag.Int("rounds", 3, "how many fresh control planes each tool gets for each workload")
+	only := flag.String("run", "", "run only the workloads whose names match this expression")
+	ours := flag.Bool("no-peers", false, "leave out kubectl and Flux")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	err := run(ctx, *only, *rounds, !*ours)
+	if stop(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context, only string, rounds int, withPeers bool) error {
+	wanted, err := regexp.Compile(only)
+	if err != nil {
+		return err
+	}
+	var rows []row
+	for _, w := range workloads() {
+		if !wanted.MatchString(w.name()) {
+			continue
+		}
+		w.peers = w.peers && withPeers
+		measured, err := w.compare(ctx, rounds)
+		if err != nil {
+			return fmt.Errorf("%s: %w", w.name(), err)
+		}
+		rows = append(rows, measured...)
+	}
+	printComparison(rows)
+	if !wanted.MatchString("watch") {
+		return nil
+	}
+	return measureWatch(ctx)
+}
+
+func workloads() []workload {
+	all := []workload{{objects: 2_000, peers: true}}
+	if bundles := os.Getenv("RECONCILE_BUNDLES"); bundles != "" {
+		all = append(all, workload{bundle: filepath.Join(bundles, "current", "kube-prometheus"), peers: true})
+	} else {
+		log.Print("RECONCILE_BUNDLES is not set, so kube-prometheus is left out; see docs/development.md")
+	}
+	for _, near := range slices.Clone(all) {
+		near.latency = 20 * time.Millisecond
+		all = append(all, near)
+	}
+	return append(all, workload{objects: 20_000})
+}
