@@ -7,8 +7,9 @@ TARGETS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
 .PHONY: build test lint demo cluster cluster-stop bench dist controlplane
 
+# Kustomize's plugins are never loaded, and linking their loader with cgo makes the binary half as large again.
 build:
-	go build -o bin/reconcile ./cmd/reconcile
+	go build -tags kustomize_disable_go_plugin_support -o bin/reconcile ./cmd/reconcile
 
 # One package at a time, as two of them start control planes. TEST adds flags: TEST='-run Prune'.
 test: controlplane

@@ -19,19 +19,6 @@ import (
 // version is set by the linker in release archives.
 var version string
 
-const usage = `{{if .HasExample}}Examples:
-{{.Example}}
-
-{{end}}Usage:
-  {{.UseLine}}{{if .HasAvailableSubCommands}}
-
-Commands:{{range .Commands}}{{if .IsAvailableCommand}}
-  {{rpad .Name .NamePadding}} {{.Short}}{{end}}{{end}}{{end}}
-
-Flags:
-{{.LocalFlags.FlagUsages | trimTrailingWhitespaces}}
-`
-
 func newCommand(program string) *cobra.Command {
 	a := &app{}
 	root := &cobra.Command{
@@ -95,7 +82,7 @@ func newCommand(program string) *cobra.Command {
 		Args:  cobra.NoArgs,
 		Run:   func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "reconcile", root.Version) },
 	})
-	root.SetUsageTemplate(usage)
+	root.SetUsageFunc(usage)
 	if strings.HasPrefix(filepath.Base(program), "kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl reconcile"}
 		for _, command := range append(root.Commands(), root) {
@@ -103,6 +90,26 @@ func newCommand(program string) *cobra.Command {
 		}
 	}
 	return root
+}
+
+// usage leads with examples. It is no template, because text/template keeps the linker from dropping
+// unused methods, which are a large part of the binary.
+func usage(cmd *cobra.Command) error {
+	var text strings.Builder
+	if cmd.HasExample() {
+		fmt.Fprintf(&text, "Examples:\n%s\n\n", cmd.Example)
+	}
+	fmt.Fprintf(&text, "Usage:\n  %s\n", cmd.UseLine())
+	if cmd.HasAvailableSubCommands() {
+		text.WriteString("\nCommands:\n")
+	}
+	for _, sub := range cmd.Commands() {
+		if sub.IsAvailableCommand() {
+			fmt.Fprintf(&text, "  %-*s %s\n", sub.NamePadding(), sub.Name(), sub.Short)
+		}
+	}
+	_, err := fmt.Fprintf(cmd.OutOrStderr(), "%s\nFlags:\n%s", &text, cmd.LocalFlags().FlagUsages())
+	return err
 }
 
 func describeVersion() string {

@@ -3,6 +3,8 @@ package main
 import (
 	"errors"
 	"log/slog"
+	"os"
+	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -18,6 +20,9 @@ func (a *app) runWatcher(cmd *cobra.Command) error {
 	e, src, err := a.connect(cmd)
 	if err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(40) // a sidecar is mostly idle, and pays for its memory all the time
 	}
 	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 	if a.logFormat == "json" {
