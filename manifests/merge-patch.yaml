@@ -1,5 +1,5 @@
 # merge-patch lays a fragment over an object that belongs to someone else: here, the ServiceAccount
-# that Kubernetes puts in every namespace. Other pull secrets stay, and it is never pruned.
+# that Kubernetes puts in every namespace. Other pull secrets stay.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
