@@ -88,8 +88,17 @@ func keptReason(changes []strategies.Change, why string) string {
 
 func nameFields(changes []strategies.Change) string {
 	const most = 3
+	// Content comes first: a removed variable must not hide behind bookkeeping.
+	var content, metadata []strategies.Change
+	for _, change := range changes {
+		if strings.HasPrefix(change.Path, "metadata.") {
+			metadata = append(metadata, change)
+		} else {
+			content = append(content, change)
+		}
+	}
 	var names []string
-	for _, change := range changes[:min(len(changes), most)] {
+	for _, change := range slices.Concat(content, metadata)[:min(len(changes), most)] {
 		if change.Manager != "" {
 			change.Path += " (by " + change.Manager + ")"
 		}

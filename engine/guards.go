@@ -31,6 +31,7 @@ func (p *pass) judgeOrphan(ctx context.Context, o *orphan, desired map[types.UID
 	}
 	o.ref = cluster.Ref{Resource: versions[0], Namespace: o.id.Namespace, Name: o.id.Name}
 	entry := p.inventory.Get(o.id)
+	o.patched = entry.Patched
 	if o.ref.Namespaced != (o.id.Namespace != "") { // its CRD was made anew with another scope
 		p.inventory.Drop(o.id)
 		return nil
@@ -135,7 +136,7 @@ func (p *pass) guardContainers() {
 	}
 	left := false
 	for _, o := range p.orphans {
-		if o.result.Outcome == Orphaned || o.result.Outcome == Failed {
+		if o.result.Outcome == Orphaned && !o.patched || o.result.Outcome == Failed {
 			stays(o.result, o.ref.Resource, "is not pruned")
 			left = true
 		}

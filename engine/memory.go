@@ -102,7 +102,7 @@ func (m *memory) restrain(t *task, repair Result) (Result, bool) {
 	if !time.Now().Before(r.calmAt) || repair.Outcome == Kept || !r.repeats(repair.Changes) {
 		return Result{}, false
 	}
-	reason := "something keeps deleting it, so repairs are slowed; to let it stay deleted, set create: once"
+	reason := "something keeps deleting it, so repairs are slowed; to let it stay deleted, annotate its manifest reconcile/create: once"
 	if len(repair.Changes) > 0 {
 		reason = fmt.Sprintf("another writer keeps undoing the repair of %s, so repairs are slowed; to leave it the field, set ignore: [%s]",
 			nameFields(repair.Changes), repair.Changes[0].Path)

@@ -93,13 +93,27 @@ func (p *pass) openInventory(ctx context.Context) error {
 	if err := cluster.Persist(ctx, p.deadline, func() error { return p.inventory.Load(ctx) }); err != nil {
 		return err
 	}
-	if set := p.want.set; p.deleting && !p.inventory.Exists() {
-		return fmt.Errorf("there is no set %s in the namespace %s: it has no ConfigMap %s", set.Name, set.Namespace, set.Ref().Name)
+	if p.deleting {
+		return p.checkDeletion()
 	}
 	p.unnamed = sync.OnceValues(func() (*inventory.Inventory, error) {
 		unnamed := inventory.New(p.client, inventory.Set{Namespace: p.want.set.Namespace, Name: marks.DefaultSet})
 		return unnamed, cluster.Persist(ctx, p.deadline, func() error { return unnamed.Load(ctx) })
 	})
+	return nil
+}
+
+func (p *pass) checkDeletion() error {
+	set := p.want.set
+	if !p.inventory.Exists() {
+		return fmt.Errorf("there is no set %s in the namespace %s: it has no ConfigMap %s", set.Name, set.Namespace, set.Ref().Name)
+	}
+	// An input serves only to name the set. Whoever gives a part of the set has kubectl delete -f in mind.
+	partial := slices.ContainsFunc(p.inventory.IDs(), func(id inventory.ID) bool { return p.want.byID[id] == nil })
+	if partial && len(p.want.objects) > 0 && len(p.want.configs) == 0 {
+		return fmt.Errorf("delete removes the whole set %s, which holds more than this input; if that is meant, give no input, "+
+			"and if not, drop the objects from the manifests and pass --prune", set.Name)
+	}
 	return nil
 }
 
@@ -116,7 +130,8 @@ func (p *pass) enrol(ctx context.Context) error {
 		}
 		p.inventory.Update(t.id, func(entry *inventory.Entry) {
 			*entry = cmp.Or(*entry, inherited)
-			entry.Prune, entry.Patched = t.settings[rules.Prune].Text, t.patches() && t.settings.Is(rules.Create, rules.Never)
+			entry.Prune = t.settings[rules.Prune].Text
+			entry.Patched = t.patches() && (entry.Patched || t.settings.Is(rules.Create, rules.Never))
 		})
 	}
 	if home := p.byID[namespaceID(p.want.set.Namespace)]; home != nil && !p.inventory.Exists() {

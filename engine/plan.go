@@ -41,7 +41,7 @@ func (p *pass) plan(ctx context.Context, t *task) (step, error) {
 	if known, ok := p.recall(t); ok {
 		return step{Result: known}, nil
 	}
-	if content := p.inventory.Get(t.id).Content; content != "" && !p.options.Verify && content == t.contentStamp(live) {
+	if content := p.inventory.Get(t.id).Content; content != "" && p.trustsStamps(t) && content == t.contentStamp(live) {
 		p.vouch(t, live, 1)
 		return step{Result: t.outcome(Unchanged, "")}, nil
 	}
@@ -130,9 +130,9 @@ func (p *pass) planCreate(ctx context.Context, t *task) (step, error) {
 		return p.creation(ctx, t, t.sent)
 	case create == rules.Never:
 		// Controllers add objects, such as the default ServiceAccount, to a new Namespace.
-		return step{}, &notYet{Waiting, "it does not exist, and create is never", p.justWrote(namespaceID(t.id.Namespace))}
+		return step{}, &notYet{Waiting, "it does not exist, and create is never; to create it, annotate its manifest reconcile/create: always", p.justWrote(namespaceID(t.id.Namespace))}
 	case create == rules.Once && entry.Existed:
-		return step{Result: t.outcome(Skipped, "it was deleted, and create is once; to bring it back, set create: always")}, nil
+		return step{Result: t.outcome(Skipped, "it was deleted, and create is once; to bring it back, annotate its manifest reconcile/create: always")}, nil
 	case create == rules.OnChange && entry.Existed && entry.Digest == t.createdFrom():
 		return step{Result: t.outcome(Skipped, "it is gone, and create is on-change; it returns when its manifest changes")}, nil
 	}
@@ -154,7 +154,7 @@ func (p *pass) creation(ctx context.Context, t *task, result Result) (step, erro
 	return step{Result: result, inOrder: true, write: func(ctx context.Context) (metav1.Object, error) {
 		created, err := p.client.Patch(ctx, t.ref(), patch)
 		if err == nil {
-			p.inventory.Update(t.id, func(entry *inventory.Entry) { entry.Preexisting = preexisting })
+			p.inventory.Update(t.id, func(entry *inventory.Entry) { entry.Preexisting, entry.Patched = preexisting, false })
 		}
 		return created, err
 	}}, err

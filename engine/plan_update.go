@@ -92,10 +92,13 @@ func (p *pass) decide(ctx context.Context, t *task, live *unstructured.Unstructu
 	if u.Decision.Own != nil && standing.owner != "" && !p.options.Adopt {
 		return nil, &notYet{Failed, "it belongs to " + standing.owner + "; to take it over, pass --adopt", false}
 	}
-	if u.Decision.Own != nil && p.options.Adopt && (!standing.member || standing.owner != "") {
+	if u.Decision.Own != nil && p.options.Adopt && (!standing.member || standing.owner != "" || standing.origin == marks.Preexisting) {
 		standing.origin = marks.Adopted
 	}
-	p.inventory.Update(t.id, standing.record)
+	p.inventory.Update(t.id, func(entry *inventory.Entry) {
+		standing.record(entry)
+		entry.Patched = entry.Patched || t.patches() && !standing.applied
+	})
 	if u.Decision.Own == nil || u.Decision.Want == nil {
 		return u, nil
 	}
@@ -183,9 +186,9 @@ func recreateBarred(t *task, live metav1.Object) string {
 	case t.settings.Is(rules.Create, rules.Never):
 		return "it could be deleted and created anew, but create is never"
 	case protects != "" && (prune != "true" || !t.settings.Is(rules.Recreate, "true")):
-		return fmt.Sprintf(`to delete it, with %s, and create it anew, set recreate: "true" and prune: "true"`, protects)
+		return fmt.Sprintf(`to delete it, with %s, and create it anew, annotate its manifest reconcile/recreate: "true" and reconcile/prune: "true"`, protects)
 	case !t.settings.Is(rules.Recreate, "true"):
-		return `to delete it and create it anew, set recreate: "true"`
+		return `to delete it and create it anew, annotate its manifest reconcile/recreate: "true"`
 	}
 	return ""
 }

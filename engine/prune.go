@@ -23,6 +23,8 @@ type orphan struct {
 	stage  kinds.Stage
 	live   *unstructured.Unstructured // nil once it is known to be gone
 	result Result                     // without an outcome, there is nothing to tell
+	// patched is true of another's object, which like any other does not keep its Namespace from going.
+	patched bool
 }
 
 func (o *orphan) settle(outcome Outcome, reason string) {

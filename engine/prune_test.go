@@ -122,6 +122,15 @@ func TestAContainerStaysWhileSomethingInItDoes(t *testing.T) {
 	s.pass("pruned pruned pruned")
 }
 
+func TestAPatchTargetDoesNotHoldItsNamespace(t *testing.T) {
+	s := pruningScene(t)
+	home, target := with(namespace("$ns-new"), "prune=true"), inNamespace("$ns-new", configMap("x", ""))
+	s.pass("created", home)
+	s.create(byController, target)
+	s.pass("unchanged updated", home, with(patched(target, "{data: {a: b}}"), "strategy=merge-patch", "create=always"))
+	s.mentions(s.pass("orphaned pruned").Reason, "only patched")
+}
+
 func TestTheInventorysNamespaceStays(t *testing.T) {
 	s := pruningScene(t)
 	s.options.Namespace = s.expand("$ns-new")

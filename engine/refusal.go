@@ -74,9 +74,10 @@ func (p *pass) misfits(ctx context.Context, t *task) (problems []string) {
 	return problems
 }
 
-// shorten cuts the middle out of a message that quotes a large value. The verdict is at its end.
+// shorten puts a message on one line, and cuts out its middle if it quotes a large value. The verdict is at its end.
 func shorten(message string) string {
 	const head, tail = 250, 200
+	message = strings.Join(strings.Fields(message), " ")
 	if text := []rune(message); len(text) > head+tail+20 {
 		return string(text[:head]) + " … " + string(text[len(text)-tail:])
 	}
@@ -101,7 +102,10 @@ func withoutValues(refusal *apierrors.StatusError) *apierrors.StatusError {
 		for _, cause := range original.Details.Causes {
 			// What comes before the first colon is the type of the fault, and the value follows it.
 			verdict, _, _ := strings.Cut(cause.Message, ":")
-			if strings.Contains(cause.Message, "field is immutable") {
+			switch {
+			case cause.Field == metav1.ObjectNameField:
+				verdict = cause.Message
+			case strings.Contains(cause.Message, "field is immutable"):
 				verdict = "field is immutable"
 			}
 			status.Details.Causes = append(status.Details.Causes, metav1.StatusCause{Type: cause.Type, Field: cause.Field, Message: verdict})

@@ -68,6 +68,17 @@ func TestAnotherToolsObjectNeedsAdopt(t *testing.T) {
 	}
 }
 
+func TestAdoptAlsoTakesWhatTheSetFoundEarlier(t *testing.T) {
+	s := pruningScene(t)
+	s.create(byHand, configMap("x", "a: b"))
+	s.pass("updated", configMap("x", "a: b"))
+	s.pass("orphaned")
+	s.options.Adopt = true
+	s.pass("updated", configMap("x", "a: b"))
+	s.pass("unchanged", configMap("x", "a: b"))
+	s.pass("pruned")
+}
+
 func TestHandingAnObjectToAnotherSet(t *testing.T) {
 	s := newScene(t)
 	s.options.Prune = new(true)

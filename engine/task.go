@@ -51,9 +51,15 @@ type notYet struct {
 
 func (n *notYet) Error() string { return n.reason }
 
+// trustsStamps is false where the options ask for more than a stamp vouches for.
+func (p *pass) trustsStamps(t *task) bool {
+	adopting := p.options.Adopt && !t.patches() && p.inventory.Get(t.id).Preexisting
+	return !p.options.Verify && !adopting
+}
+
 // recall returns the result of an object that has not changed since it was last planned.
 func (p *pass) recall(t *task) (Result, bool) {
-	if t.seen.stamp == "" || p.options.Verify {
+	if t.seen.stamp == "" || !p.trustsStamps(t) {
 		return Result{}, false
 	}
 	if t.seen.stamp == p.inventory.Get(t.id).Stamp {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -42,21 +43,19 @@ func Validate(ctx context.Context, src source.Source, options Options) (Validati
 	validation := Validation{Objects: len(in.objects), Unchecked: []string{}}
 	builtIn, provided := applyconfigurations.NewTypeConverter(scheme.Scheme), &definitions{objects: in.objects}
 	metadata := fields.ModelOf(builtIn, corev1.SchemeGroupVersion.WithKind("ConfigMap"))
-	models := map[schema.GroupVersionKind]fields.Model{}
+	models, slips := map[schema.GroupVersionKind]fields.Model{}, map[schema.GroupVersionKind]string{}
 	for _, object := range in.objects {
 		model, ok := models[object.GVK]
 		if !ok {
 			if model = fields.ModelOf(builtIn, object.GVK); !model.Known() {
 				model = provided.model(object.GVK)
 			}
-			if models[object.GVK] = model; !model.Known() && misnamed(object.GVK) == "" {
+			if models[object.GVK], slips[object.GVK] = model, neverServed(object.GVK); !model.Known() && slips[object.GVK] == "" {
 				validation.Unchecked = append(validation.Unchecked, object.GVK.GroupVersion().String()+" "+object.GVK.Kind)
 			}
 		}
-		if !model.Known() {
-			if slip := misnamed(object.GVK); slip != "" {
-				faults = append(faults, object.Errorf([]string{"kind"}, "%s has no kind %s%s", object.GVK.GroupVersion(), object.GVK.Kind, slip))
-			}
+		if slip := slips[object.GVK]; slip != "" {
+			faults = append(faults, object.Errorf([]string{"kind"}, "%s", slip))
 		}
 		content := object.Content()
 		header := &unstructured.Unstructured{Object: map[string]any{"metadata": content.Object["metadata"]}}
@@ -69,7 +68,24 @@ func Validate(ctx context.Context, src source.Source, options Options) (Validati
 	return validation, errors.Join(faults...)
 }
 
-// misnamed says what was probably meant by a kind of a built-in group that client-go does not know.
+// oldestMinor is that of the oldest Kubernetes that is supported.
+const oldestMinor = 30
+
+// neverServed says why no supported cluster serves a built-in kind, if that is so.
+func neverServed(gvk schema.GroupVersionKind) string {
+	known, err := scheme.Scheme.New(gvk)
+	if beta, ok := known.(interface{ APILifecycleRemoved() (major, minor int) }); ok {
+		if major, minor := beta.APILifecycleRemoved(); minor <= oldestMinor {
+			return fmt.Sprintf("%s was removed from %s in Kubernetes %d.%d%s", gvk.Kind, gvk.GroupVersion(), major, minor, misnamed(gvk))
+		}
+	}
+	if slip := misnamed(gvk); err != nil && slip != "" {
+		return fmt.Sprintf("%s has no kind %s%s", gvk.GroupVersion(), gvk.Kind, slip)
+	}
+	return ""
+}
+
+// misnamed says what was probably meant by a kind of a built-in group that is not served.
 // If nothing is near, the kind may be newer than client-go.
 func misnamed(gvk schema.GroupVersionKind) string {
 	if !kinds.BuiltIn(gvk.Group) {
@@ -81,7 +97,7 @@ func misnamed(gvk schema.GroupVersionKind) string {
 			switch {
 			case kind == gvk.Kind && version.Version == "v1":
 				return "; it is in " + version.String()
-			case version == gvk.GroupVersion():
+			case version == gvk.GroupVersion() && kind != gvk.Kind:
 				siblings = append(siblings, kind)
 			}
 		}

@@ -103,7 +103,7 @@ func (d *draft) cedeToCluster(row kinds.OwnedField) {
 			if row.Except != "" && node.Data == row.Except && d.droppedFromManifest(node) {
 				d.replace = true
 				d.report(Change{fields.Format(node.Path), node.Data, nil, d.owners.Writer(node.Path, d.Manager)},
-					`only recreating the object takes that value back; state it in the manifest, or set recreate: "true"`)
+					`only recreating the object takes that value back; state it in the manifest, or annotate that reconcile/recreate: "true"`)
 			}
 		}
 	}

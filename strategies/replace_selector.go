@@ -27,7 +27,7 @@ func (replaceSelector) Decide(in Input) (Decision, error) {
 		return Decision{}, err
 	}
 	selector := fieldpath.NewSet(fieldpath.MakePathOrDie("spec", "selector"))
-	const theirs = `replace-selector leaves that to its writer; to enforce it, set strategy: mandatory`
+	const theirs = `replace-selector leaves that to its writer; to enforce it, annotate the manifest reconcile/strategy: mandatory`
 	d.stated.Walk(func(node fields.Node) bool {
 		if selector.Has(node.Path) {
 			return false

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"log/slog"
+	"maps"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -14,8 +15,8 @@ import (
 )
 
 func (a *app) runWatcher(cmd *cobra.Command) error {
-	if a.output == "markdown" {
-		return errors.New("--watch prints text or json")
+	if a.output == "markdown" || a.options.DryRun || a.options.Wait {
+		return errors.New("--watch cannot go with --dry-run, --wait or -o markdown")
 	}
 	e, src, err := a.connect(cmd)
 	if err != nil {
@@ -90,7 +91,11 @@ func (n *narrator) tell(pass engine.Pass) {
 		return
 	}
 	if n.told = problems; pass.Trigger == engine.TriggerSource || len(pass.News) > 0 {
-		n.log.Info("pass", "set", pass.Report.Set, "trigger", pass.Trigger, "summary", pass.Report.Summary)
+		var counts []slog.Attr
+		for _, outcome := range slices.Sorted(maps.Keys(pass.Report.Summary)) {
+			counts = append(counts, slog.Int(string(outcome), pass.Report.Summary[outcome]))
+		}
+		n.log.Info("pass", "set", pass.Report.Set, "trigger", pass.Trigger, slog.GroupAttrs("summary", counts...))
 	}
 }
 

@@ -3,6 +3,7 @@ package source
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -14,6 +15,7 @@ import (
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
+	"github.com/reconcile/reconcile/engine/internal/rules"
 	"github.com/reconcile/reconcile/engine/manifest"
 )
 
@@ -52,6 +54,27 @@ func kustomize(kustomization entry, spent *budget) *build {
 		b.err = fault(kustomization.name, "kustomize cannot build it; its message may quote a Secret, so run kustomize build to see it")
 	}
 	return b
+}
+
+// readSibling returns a file beside a kustomization if it holds Configs and no build has used it.
+// Other files there are kustomize's to leave out, but to pass over a Config would drop its protections.
+func readSibling(ctx context.Context, sibling entry, consumed map[string]bool) (manifest.File, error) {
+	resolved, _ := resolve(sibling.path)
+	if info, err := os.Stat(resolved); err != nil || !info.Mode().IsRegular() || consumed[resolved] || isKustomization(info.Name()) {
+		return manifest.File{}, nil
+	}
+	file, err := readFile(sibling)
+	if err != nil {
+		return manifest.File{}, err
+	}
+	objects, err := manifest.Parse(ctx, file)
+	switch configs := slices.DeleteFunc(slices.Clone(objects), func(object *manifest.Object) bool { return !rules.IsConfig(object) }); {
+	case len(configs) == 0 && (err == nil || !bytes.Contains(file.Data, []byte("reconcile/v1"))):
+		return manifest.File{}, nil
+	case len(configs) < len(objects):
+		return manifest.File{}, fault(file.Name, "it holds a Config and objects that the kustomization beside it leaves out; give the Config a file of its own")
+	}
+	return file, nil
 }
 
 // known names a path as the user knows it, by way of the kustomization's folder.

@@ -67,6 +67,7 @@ type entry struct {
 type walk struct {
 	*pathSource
 	files, kustomizations []entry
+	siblings              []entry // of the kustomizations
 	places                places
 	faults                []error
 }
@@ -88,6 +89,7 @@ func (w *walk) folder(ctx context.Context, dir entry, ancestors []string) {
 	}
 	if i := slices.IndexFunc(children, func(child entry) bool { return isKustomization(filepath.Base(child.name)) }); i >= 0 {
 		w.kustomizations = append(w.kustomizations, children[i])
+		w.siblings = append(w.siblings, slices.DeleteFunc(children, func(child entry) bool { return !isManifest(child.name) })...)
 		return
 	}
 	for _, child := range children {
@@ -170,6 +172,11 @@ func (w *walk) read(ctx context.Context) ([]manifest.File, error) {
 	for _, file := range w.files {
 		if !consumed[file.path] && ctx.Err() == nil {
 			add(readFile(file))
+		}
+	}
+	for _, sibling := range w.siblings {
+		if file, err := readSibling(ctx, sibling, consumed); file.Data != nil || err != nil {
+			add(file, err)
 		}
 	}
 	for _, b := range builds {

@@ -2,7 +2,11 @@
 // kinds alike.
 package kinds
 
-import "k8s.io/apimachinery/pkg/runtime/schema"
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
 
 // A Stage is a step of a pass. Objects are written in order of stage and deleted in reverse.
 type Stage int
@@ -82,14 +86,14 @@ func Of(kind schema.GroupKind) Traits {
 	return Traits{}
 }
 
-// BuiltIn reports whether the API server itself serves, or once served, a group.
+// BuiltIn reports whether the API server itself serves, or once served, a group. No CRD can have a
+// group without a dot, so that is one of the server's, or a slip for one.
 func BuiltIn(group string) bool {
 	switch group {
-	case "", "apps", "autoscaling", "batch", "extensions", "policy",
-		"admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io", "certificates.k8s.io",
+	case "admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io", "certificates.k8s.io",
 		"coordination.k8s.io", "discovery.k8s.io", "events.k8s.io", "flowcontrol.apiserver.k8s.io", "networking.k8s.io",
 		"node.k8s.io", "rbac.authorization.k8s.io", "resource.k8s.io", "scheduling.k8s.io", "storage.k8s.io":
 		return true
 	}
-	return false
+	return !strings.Contains(group, ".")
 }

@@ -121,17 +121,9 @@ func decode(versionText string, packed []byte) (members, error) {
 	case stored > version:
 		return nil, fmt.Errorf("format version %d: %w", stored, ErrNewer)
 	}
-	reader, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		return nil, fmt.Errorf("%w: %s: %w", ErrDamaged, membersKey, err)
-	}
-	var kinds []storedKind
-	unpacked, err := io.ReadAll(io.LimitReader(reader, maxUnpacked))
-	if err == nil {
-		err = json.Unmarshal(unpacked, &kinds)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w: %s: %w", ErrDamaged, membersKey, err)
+	kinds, err := unpack(packed)
+	if err != nil { // not wrapped: an early end of the data would pass for a lost connection, and be retried
+		return nil, fmt.Errorf("%w: %s: %s", ErrDamaged, membersKey, err.Error())
 	}
 	decoded := members{}
 	for _, kind := range kinds {
@@ -143,4 +135,17 @@ func decode(versionText string, packed []byte) (members, error) {
 		}
 	}
 	return decoded, nil
+}
+
+func unpack(packed []byte) (kinds []storedKind, err error) {
+	reader, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, err
+	}
+	unpacked, err := io.ReadAll(io.LimitReader(reader, maxUnpacked))
+	if err != nil {
+		return nil, err
+	}
+	err = json.Unmarshal(unpacked, &kinds)
+	return kinds, err
 }

@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
+
+	"github.com/reconcile/reconcile/engine/internal/cluster"
 )
 
 func id(kind, namespace, name string) ID { return ID{schema.ParseGroupKind(kind), namespace, name} }
@@ -64,7 +66,7 @@ func TestWhatCannotBeReadIsAnError(t *testing.T) {
 		"not a list": {"1", packed(`{}`), ErrDamaged},
 		"no name":    {"1", packed(`[{"kind": "Pod", "objects": [{}]}]`), ErrDamaged},
 	} {
-		if _, err := decode(c.version, c.packed); !errors.Is(err, c.want) {
+		if _, err := decode(c.version, c.packed); !errors.Is(err, c.want) || cluster.Passing(err) {
 			t.Errorf("%s: want %v, got %v", name, c.want, err)
 		}
 	}

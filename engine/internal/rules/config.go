@@ -58,7 +58,7 @@ func (m match) matches(object *manifest.Object, namespace string) bool {
 		}
 	}
 	return (m.Group == nil || *m.Group == object.GVK.Group || *m.Group != "" && glob(*m.Group, object.GVK.Group)) &&
-		glob(m.Kind, object.GVK.Kind) && glob(m.Namespace, namespace) && glob(m.Name, object.Name)
+		glob(strings.ToLower(m.Kind), strings.ToLower(object.GVK.Kind)) && glob(m.Namespace, namespace) && glob(m.Name, object.Name)
 }
 
 // IsConfig reports whether a document is addressed to reconcile rather than to the cluster.

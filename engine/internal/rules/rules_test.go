@@ -40,7 +40,7 @@ func choose(t *testing.T, object string, configs ...string) rules.Settings {
 func TestMatch(t *testing.T) {
 	const object = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, labels: {tier: front}}}"
 	for match, want := range map[string]bool{
-		"{}": true, "{kind: Deployment}": true, "{kind: Deploy}": false, "{group: apps}": true, `{group: ""}`: false, `{group: "a*"}`: true,
+		"{}": true, "{kind: Deployment}": true, "{kind: deployment}": true, "{kind: Deploy}": false, "{group: apps}": true, `{group: ""}`: false, `{group: "a*"}`: true,
 		`{namespace: "team-?"}`: true, "{namespace: team}": false, `{name: "w*", kind: Service}`: false,
 		"{labels: {tier: front}}": true, "{labels: {tier: back}}": false, `{labels: {absent: ""}}`: false,
 	} {
@@ -87,15 +87,16 @@ func TestIgnoreTakesAListOrText(t *testing.T) {
 
 func TestAFaultyConfigIsRefusedAtItsLine(t *testing.T) {
 	for rest, want := range map[string]string{
-		"prune: sometimes":                         "m.yaml:4: Config/a: prune has the wrong type",
-		"max-prune: -1":                            "must not be negative",
-		"set: Web":                                 "cannot name a set",
-		"manual-managers: ['[']":                   "not a valid glob",
-		"rules:\n- strategy: suggested":            "m.yaml:5: Config/a: a rule needs a match",
-		"rules:\n- match: {}\n  stratgy: a":        `m.yaml:6: Config/a: unknown setting "stratgy"; did you mean "strategy"?`,
-		"rules:\n- match: {kinds: Pod}":            `unknown key "kinds"; did you mean "kind"?`,
-		"rules:\n- {match: {}, strategy: replace}": "it takes mandatory, merge-patch",
-		"rules:\n- {match: {}, ignore: [a..b]}":    `ignore: path "a..b"`,
+		"prune: sometimes":                                        "m.yaml:4: Config/a: prune has the wrong type",
+		"max-prune: -1":                                           "must not be negative",
+		"set: Web":                                                "cannot name a set",
+		"manual-managers: ['[']":                                  "not a valid glob",
+		"rules:\n- strategy: suggested":                           "m.yaml:5: Config/a: a rule needs a match",
+		"rules:\n- match: {}\n  stratgy: a":                       `m.yaml:6: Config/a: unknown setting "stratgy"; did you mean "strategy"?`,
+		"rules:\n- match: {kinds: Pod}":                           `unknown key "kinds"; did you mean "kind"?`,
+		"rules:\n- {match: {}, strategy: replace}":                "it takes mandatory, merge-patch",
+		"rules:\n- {match: {}, ignore: [metadata.labels.a.io/b]}": `brackets: metadata.labels["a.io/b"]`,
+		"rules:\n- {match: {}, ignore: [a..b]}":                   `ignore: path "a..b"`,
 	} {
 		if _, err := rules.Merge(parse(t, config("a", rest)), strategies.BuiltIn()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: want %q, got %v", rest, want, err)

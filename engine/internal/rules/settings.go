@@ -94,8 +94,14 @@ func (c *Config) check(name Name, text string) error {
 	return nil
 }
 
+// dottedKey matches a path that goes on below a label or an annotation, which holds only text.
+var dottedKey = regexp.MustCompile(`^(.*\bmetadata\.(?:labels|annotations))\.([^\[]+\.[^\[]+)$`)
+
 func checkPaths(paths []string) error {
 	for _, path := range paths {
+		if match := dottedKey.FindStringSubmatch(path); match != nil {
+			return fmt.Errorf("ignore: a key with dots goes in brackets: %s[%q]", match[1], match[2])
+		}
 		if _, err := fields.ParsePattern(path); err != nil {
 			return fmt.Errorf("ignore: %w", err)
 		}
@@ -141,6 +147,11 @@ func (c *Config) annotate(settings Settings, object *manifest.Object) error {
 			faults = append(faults, object.Errorf(address, "annotation %s: %v", key, err))
 		}
 		settings[Name(name)] = Value{text, "annotation", func() manifest.Position { return object.Locate(address...) }}
+	}
+	for key := range object.Labels {
+		if name, ours := strings.CutPrefix(key, marks.Prefix); ours && key != marks.Prune && slices.Contains(Names(), Name(name)) {
+			faults = append(faults, object.Errorf([]string{"metadata", "labels", key}, "%s is a setting, and goes under annotations", key))
+		}
 	}
 	slices.SortFunc(faults, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
 	return errors.Join(faults...)
