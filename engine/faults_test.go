@@ -159,6 +159,24 @@ func TestAMutatingWebhookCausesNoDrift(t *testing.T) {
 	}
 }
 
+func TestWhatAWebhookDoesOnlyAtCreationIsNoEditAndNoReasonToDelete(t *testing.T) {
+	s := newScene(t)
+	var calls atomic.Int64
+	s.create("test", s.serveWebhook("Mutating", "deployments, jobs", func(request *admissionv1.AdmissionRequest) (admissionv1.AdmissionResponse, error) {
+		response := admissionv1.AdmissionResponse{Allowed: true}
+		if calls.Add(1); request.Operation == admissionv1.Create {
+			response.PatchType = new(admissionv1.PatchTypeJSONPatch)
+			response.Patch = []byte(`[{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "mirror/app:1"}]`)
+		}
+		return response, nil
+	}))
+	s.awaitWebhook(job("app"), func() bool { return calls.Load() > 0 })
+	suggestion := with(deployment("", "", ""), "strategy=suggested")
+	s.pass("created created", job("app"), suggestion)
+	s.delete(inventory)
+	s.pass("unchanged unchanged", job("app"), suggestion)
+}
+
 func TestAWebhookCannotEchoASecret(t *testing.T) {
 	s := pruningScene(t)
 	s.pass("created", secret("stringData: {a: CANARY}"))

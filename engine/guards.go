@@ -10,6 +10,7 @@ import (
 
 	"github.com/reconcile/reconcile/engine/internal/cluster"
 	"github.com/reconcile/reconcile/engine/internal/inventory"
+	"github.com/reconcile/reconcile/engine/internal/rules"
 	"github.com/reconcile/reconcile/internal/kinds"
 	"github.com/reconcile/reconcile/internal/marks"
 	"github.com/reconcile/reconcile/strategies"
@@ -45,7 +46,10 @@ func (p *pass) judgeOrphan(ctx context.Context, o *orphan, desired map[types.UID
 	}
 	standing := p.standingOf(o.live, entry)
 	if reason := p.disowned(o, entry, standing); reason != "" {
-		if p.inventory.Drop(o.id); entry.Existed {
+		// It stays on record for as long as it has to hold back its Namespace or CRD.
+		if entry.Existed && !entry.Patched && (p.leaving(namespaceID(o.id.Namespace)) || p.leaving(definitionOf(o.ref.Resource))) {
+			o.settle(Orphaned, reason)
+		} else if p.inventory.Drop(o.id); entry.Existed {
 			o.settle(Orphaned, reason+"; the set now forgets it")
 		}
 		return nil
@@ -60,6 +64,8 @@ func (p *pass) judgeOrphan(ctx context.Context, o *orphan, desired map[types.UID
 	}
 	return err
 }
+
+func (p *pass) leaving(id inventory.ID) bool { return p.inventory.Has(id) && p.orphaned(id) }
 
 // disowned says why an orphan is not the set's to delete, now or later.
 func (p *pass) disowned(o *orphan, entry inventory.Entry, s standing) string {
@@ -99,6 +105,8 @@ func (p *pass) guard(ctx context.Context, o *orphan, entry inventory.Entry, s st
 		return "an operator owns it" + handBack, nil
 	case prune == "false":
 		return `it is marked prune: "false"; apply it once without that mark, or delete it by hand`, nil
+	case p.want.rules.Protects(o.live):
+		return `a rule marks it prune: "false"`, nil
 	case prune != "true" && protects != "":
 		return fmt.Sprintf("deleting a %s destroys %s%s", o.id.Kind, protects, lift), nil
 	case prune != "true" && s.origin == marks.Preexisting:
@@ -117,6 +125,22 @@ func (p *pass) guard(ctx context.Context, o *orphan, entry inventory.Entry, s st
 		return "an operator changed it" + handBack, err
 	}
 	return "", err
+}
+
+// guardReplaced holds back each orphan whose name has moved to a manifest that could not be written,
+// as happens after a slip in its apiVersion, kind or namespace.
+func (p *pass) guardReplaced() {
+	for _, t := range p.tasks {
+		waits, unavailable := t.result.Outcome == Waiting && !t.settings.Is(rules.Create, rules.Never), t.result.Outcome == Skipped && !t.served
+		if t.exists() || !waits && !unavailable {
+			continue
+		}
+		for _, o := range p.orphans {
+			if o.doomed() && o.id.Name == t.id.Name && (waits && !t.served || o.id.Kind == t.id.Kind) {
+				o.settle(Orphaned, "it stays until "+t.result.Object()+" at "+t.result.Source+", which may be meant to replace it, is in the cluster")
+			}
+		}
+	}
 }
 
 // guardContainers holds back each Namespace and CRD that would take along something that stays.

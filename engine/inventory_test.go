@@ -153,3 +153,13 @@ func (s *scene) names(kind string) (names []string) {
 	slices.Sort(names)
 	return names
 }
+
+func TestAPreviewMissesTheInventorysNamespaceAsAPassDoes(t *testing.T) {
+	s := newScene(t)
+	s.options.InventoryNamespace = "absent"
+	for _, s.options.DryRun = range []bool{true, false} {
+		if _, err := s.try(t.Context(), configMap("x", "")); err == nil || !strings.Contains(err.Error(), `namespaces "absent" not found`) {
+			t.Errorf("as a preview %t: got %v", s.options.DryRun, err)
+		}
+	}
+}

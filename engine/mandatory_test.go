@@ -229,3 +229,10 @@ func TestAManagerAtARemovedVersionBlocksNothing(t *testing.T) {
 	s.pass("unchanged updated", crd("v2"), gadget("v2", "a: c"))
 	s.is("gadgets.$ns.example/x", "{.spec.a} {.metadata.managedFields[*].apiVersion}", "c $ns.example/v2")
 }
+
+func TestAFieldThatIsDroppedWithAChangeOfVersionGoes(t *testing.T) {
+	s := newScene(t)
+	const spec = "spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: x}, maxReplicas: 3, "
+	s.pass("created", object("autoscaling/v1", "HorizontalPodAutoscaler", "x", spec+"targetCPUUtilizationPercentage: 50}"))
+	s.pass("updated", object("autoscaling/v2", "HorizontalPodAutoscaler", "x", spec+"}"))
+}

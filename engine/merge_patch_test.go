@@ -70,3 +70,11 @@ func TestAFragmentWaitsForWhatANewNamespaceIsGiven(t *testing.T) {
 	account := inNamespace("$ns-new", fragment(object("v1", "ServiceAccount", "default", "imagePullSecrets: [{name: ours}]")))
 	s.check(s.once(namespace("$ns-new"), account), "created updated")
 }
+
+func TestAFragmentsNullRemovesEvenWhatTheClusterOwns(t *testing.T) {
+	s := newScene(t)
+	volume := func(spec string) string { return object("v1", "PersistentVolume", "$ns", "spec: {"+spec+"}") }
+	s.create(byController, volume("capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /x}, claimRef: {namespace: a, name: b}"))
+	s.pass("updated", with(volume("claimRef: null"), "strategy=merge-patch"))
+	s.is("persistentvolume/$ns", "{.spec.claimRef}", "")
+}

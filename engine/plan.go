@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -202,11 +203,12 @@ func (p *pass) rehearseCreate(ctx context.Context, t *task, patch cluster.Patch)
 	return nil
 }
 
-// redefined reports whether a preview is of an object whose CRD the pass would write first, so that
+// redefined reports whether a preview is of an object whose CRD the pass would change first, so that
 // the server's opinion of it is out of date.
 func (p *pass) redefined(t *task) bool {
 	crd := p.byID[t.provider]
-	return p.options.DryRun && crd != nil && crd.result.writes
+	return p.options.DryRun && crd != nil && crd.result.writes && (crd.result.Outcome != Updated ||
+		slices.ContainsFunc(crd.result.Changes, func(change strategies.Change) bool { return strings.HasPrefix(change.Path, "spec") }))
 }
 
 // needsPlanned reports whether a dry run failed for want of an object that the pass would create

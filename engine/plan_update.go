@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,10 +12,8 @@ import (
 
 	"github.com/reconcile/reconcile/engine/internal/cluster"
 	"github.com/reconcile/reconcile/engine/internal/inventory"
-	"github.com/reconcile/reconcile/engine/internal/rules"
 	"github.com/reconcile/reconcile/engine/internal/update"
 	"github.com/reconcile/reconcile/internal/fields"
-	"github.com/reconcile/reconcile/internal/kinds"
 	"github.com/reconcile/reconcile/internal/marks"
 	"github.com/reconcile/reconcile/strategies"
 )
@@ -39,16 +36,21 @@ func (p *pass) planUpdate(ctx context.Context, t *task, live *unstructured.Unstr
 		return p.leave(t, u), nil
 	}
 	r, err := p.rehearse(ctx, t, u)
-	changes := describe(t, u, r.differences)
 	hold := u.Decision.Hold
+	// Neither a deletion nor an operator's claim may rest on what admission does to every new object.
+	lasting := cluster.Invalid(err) || hold != nil && len(hold.Labels) > 0 && slices.ContainsFunc(r.differences, byUser)
+	if lasting && u.Decision.Own != nil {
+		r, err = p.rehearseAsAdmitted(ctx, t, u, r, err)
+	}
+	changes := describe(t, u, r.differences)
 	switch {
-	case cluster.Passing(err) && (hold == nil || apierrors.IsConflict(err)) || ctx.Err() != nil:
+	case cluster.Passing(err) && (hold == nil || lasting || apierrors.IsConflict(err)) || ctx.Err() != nil:
 		return step{}, cmp.Or(err, ctx.Err())
 	case hold != nil && slices.ContainsFunc(r.differences, byUser):
 		return p.keep(t, u, describe(t, u, slices.DeleteFunc(r.differences, func(d fields.Difference) bool { return !byUser(d) }))), nil
 	case hold != nil && hold.Frozen:
 		return p.leave(t, u), nil
-	case cluster.Invalid(err) && u.Decision.Own != nil:
+	case cluster.Invalid(err) && u.Decision.Own != nil && !p.catchingUp(t, err):
 		return p.planRecreate(ctx, t, u, changes, err)
 	case err != nil:
 		return step{}, err
@@ -114,7 +116,7 @@ func (p *pass) rehearse(ctx context.Context, t *task, u *update.Update) (rehears
 	}
 	guess := rehearsal{Forecast: u.Guess()}
 	guess.differences = u.Differences(guess.Result)
-	if len(guess.differences) == 0 && u.Model.Known() && !p.options.Verify {
+	if len(guess.differences) == 0 && u.Guessable() && !p.options.Verify {
 		return guess, nil
 	}
 	guess.differences = slices.DeleteFunc(guess.differences, normalisedAway)
@@ -129,12 +131,32 @@ func (p *pass) rehearse(ctx context.Context, t *task, u *update.Update) (rehears
 	case p.options.DryRun && cluster.DeniedByRBAC(err):
 		p.approximate.Store(true)
 		return guess, nil
-	case p.redefined(t) || cluster.Unsendable(err):
+	case p.redefined(t):
+		t.warn("the server refuses this under the present CRD, which the pass changes first; it may fail, or be recreated")
+		return guess, nil
+	case cluster.Unsendable(err):
 		return guess, nil
 	case apierrors.IsNotFound(err):
 		return guess, apierrors.NewConflict(t.resource.GVR.GroupResource(), t.Name, err)
 	}
 	return guess, err
+}
+
+// rehearseAsAdmitted rehearses again without the differences that a new object would have too.
+func (p *pass) rehearseAsAdmitted(ctx context.Context, t *task, u *update.Update, r rehearsal, refusal error) (rehearsal, error) {
+	fresh, err := p.fresh(ctx, t, false)
+	if err != nil {
+		return r, err
+	}
+	switch ceded, err := u.CedeAdmitted(ctx, fresh, r.differences); {
+	case err != nil:
+		return rehearsal{}, err
+	case !ceded:
+		return r, refusal
+	}
+	t.rehearsal = rehearsal{}
+	defer func() { t.rehearsal = rehearsal{} }() // it holds only for this decision
+	return p.rehearse(ctx, t, u)
 }
 
 func withholds(decision strategies.Decision) bool {
@@ -175,58 +197,4 @@ func (p *pass) keep(t *task, u *update.Update, changes []strategies.Change) step
 		}
 	}
 	return s
-}
-
-// recreateBarred says how to allow deleting and creating an object, or is "" if that is allowed.
-func recreateBarred(t *task, live metav1.Object) string {
-	protects := kinds.Of(t.id.GroupKind).Protected
-	switch prune := pruneMark(live, t.settings[rules.Prune].Text); {
-	case prune == "false":
-		return `it could be deleted and created anew, but it is marked prune: "false"`
-	case t.settings.Is(rules.Create, rules.Never):
-		return "it could be deleted and created anew, but create is never"
-	case protects != "" && (prune != "true" || !t.settings.Is(rules.Recreate, "true")):
-		return fmt.Sprintf(`to delete it, with %s, and create it anew, annotate its manifest reconcile/recreate: "true" and reconcile/prune: "true"`, protects)
-	case !t.settings.Is(rules.Recreate, "true"):
-		return `to delete it and create it anew, annotate its manifest reconcile/recreate: "true"`
-	}
-	return ""
-}
-
-// planRecreate replaces an object that cannot be updated, once the server has shown that it would
-// accept the replacement: a dry-run create then fails only because the name is taken.
-func (p *pass) planRecreate(ctx context.Context, t *task, u *update.Update, changes []strategies.Change, refusal error) (step, error) {
-	replacement, err := p.fresh(ctx, t, false)
-	if err != nil {
-		return step{}, err
-	}
-	switch _, err = p.client.Create(ctx, u.Ref, replacement, u.Manager, true); {
-	case err == nil: // it was deleted meanwhile
-		return step{}, apierrors.NewConflict(t.resource.GVR.GroupResource(), t.Name, refusal)
-	case !apierrors.IsAlreadyExists(err) && (cluster.Passing(err) || recreateBarred(t, u.Live) == ""):
-		return step{}, err
-	case !apierrors.IsAlreadyExists(err):
-		return step{}, refusal
-	}
-	if way := recreateBarred(t, u.Live); way != "" {
-		return step{}, &advised{refusal, way}
-	}
-	result := t.outcome(Recreated, "the server does not allow this change to the existing object")
-	result.Changes = changes
-	s, err := p.creation(ctx, t, result)
-	create := s.write
-	s.write = func(ctx context.Context) (metav1.Object, error) {
-		// If the pass is cut short after the delete, the next must not take the absence for deliberate.
-		if !t.settings.Is(rules.Create, rules.Always) {
-			p.inventory.Update(t.id, func(entry *inventory.Entry) { entry.Existed = false })
-			if err := p.inventory.Save(ctx); err != nil {
-				return nil, err
-			}
-		}
-		if err := p.client.Delete(ctx, u.Ref, u.Live); err != nil {
-			return nil, err
-		}
-		return create(ctx)
-	}
-	return s, err
 }

@@ -77,6 +77,7 @@ func (p *pass) prune(ctx context.Context) {
 		}
 	}
 	each(ctx, p, p.orphans, func(o *orphan) { persist(o, func() error { return p.judgeOrphan(ctx, o, desired) }) })
+	p.guardReplaced()
 	p.guardContainers()
 	p.hold(p.brake())
 	if p.options.DryRun {

@@ -128,7 +128,41 @@ func TestAPatchTargetDoesNotHoldItsNamespace(t *testing.T) {
 	s.pass("created", home)
 	s.create(byController, target)
 	s.pass("unchanged updated", home, with(patched(target, "{data: {a: b}}"), "strategy=merge-patch", "create=always"))
-	s.mentions(s.pass("orphaned pruned").Reason, "only patched")
+	report := s.run()
+	s.check(report, "orphaned pruned")
+	s.mentions(show(report), "only patched")
+}
+
+func TestAnObjectThatWasHandedOverHoldsItsNamespace(t *testing.T) {
+	s := pruningScene(t)
+	handed := inNamespace("$ns-new", configMap("x", ""))
+	s.pass("created created", with(namespace("$ns-new"), "prune=true"), handed)
+	s.check(must(s.engineWith(func(o *engine.Options) { o.Set, o.Adopt = "other", true }).Reconcile(t.Context(), s.source(handed))), "updated")
+	for range 2 {
+		s.mentions(s.pass("orphaned orphaned").Reason, "ConfigMap/$ns-new/x")
+	}
+	s.delete("configmap/$ns-new/x")
+	s.pass("pruned")
+}
+
+func TestASlipInAManifestDoesNotPruneItsObject(t *testing.T) {
+	s := pruningScene(t)
+	s.pass("created", widget(""))
+	for slip, outcomes := range map[string]string{
+		"{apiVersion: test.exmple/v1}": "waiting orphaned",
+		"{kind: Widgt}":                "waiting orphaned",
+		"{apiVersion: test/v1}":        "failed orphaned",
+		`{apiVersion: test.exmple/v1, metadata: {annotations: {reconcile/optional: "true"}}}`: "skipped orphaned",
+	} {
+		s.pass(outcomes, patched(widget(""), slip))
+	}
+	s.pass("waiting pruned", object("absent.example/v1", "Other", "y", ""))
+}
+
+func TestARuleProtectsAnOrphanThatIsAlreadyOne(t *testing.T) {
+	s := pruningScene(t)
+	s.pass("created created", configMap("x", ""), configMap("y", ""))
+	s.pass("orphaned pruned", config(`rules: [{match: {name: "x"}, prune: "false"}]`))
 }
 
 func TestTheInventorysNamespaceStays(t *testing.T) {

@@ -157,13 +157,17 @@ func (p *pass) takeSlot() (release func()) {
 
 // progress counts finished tasks, and names what the pass waits for if blocker has a reason.
 func (p *pass) progress(finished int, blocker Result) {
-	if p.options.OnProgress == nil {
-		return
-	}
 	p.progressMu.Lock()
 	defer p.progressMu.Unlock()
 	p.done += finished
-	progress := Progress{Done: p.done, Total: len(p.tasks)}
+	p.showProgress(p.done, len(p.tasks), blocker)
+}
+
+func (p *pass) showProgress(done, total int, blocker Result) {
+	if p.options.OnProgress == nil {
+		return
+	}
+	progress := Progress{Done: done, Total: total}
 	if blocker.Reason != "" {
 		progress.WaitingFor = blocker.Object() + ": " + blocker.Reason
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/reconcile/reconcile/engine"
+	"github.com/reconcile/reconcile/internal/testcluster"
 )
 
 func TestCreate(t *testing.T) {
@@ -167,4 +168,35 @@ func TestExplain(t *testing.T) {
 	if got := explanations[0]; got.Outcome != engine.Kept || got.Changes[0].Manager != byHand {
 		t.Errorf("got %+v", got.Result)
 	}
+}
+
+func TestARecreationShowsWhatOthersLose(t *testing.T) {
+	s := newScene(t)
+	s.pass("created", secret("stringData: {a: b}"))
+	s.edit(byController, "secret/x", "{stringData: {theirs: c}}")
+	s.label("secret/x", `reconcile/auto-update: "false"`)
+	retyped := with(secret("type: example.com/other, stringData: {a: b}"), "recreate=true")
+	s.mentions(s.pass("failed", retyped).Reason, "an operator owns it")
+	s.label("secret/x", "reconcile/auto-update: null")
+	s.mentions(s.pass("recreated", retyped).Fields(), "type", "data.theirs (by "+byController+")")
+}
+
+func TestAFailureAfterTheDeleteSaysSo(t *testing.T) {
+	s := newScene(t)
+	s.pass("created", job("app:1"))
+	s.proxy.Inject(func(r testcluster.Request) testcluster.Fault {
+		if r.Method == "PATCH" && s.writesTo("/jobs/x")(r) {
+			return testcluster.Forbid
+		}
+		return testcluster.None
+	})
+	s.mentions(s.check(s.once(job("app:2")), "failed").Reason, "already deleted")
+}
+
+func TestARecreationIsAnnouncedBesideAChangeToItsCRD(t *testing.T) {
+	s := newScene(t)
+	definition := patched(crd("v1"), `{spec: {versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object,
+ properties: {spec: {type: object, properties: {a: {type: integer, x-kubernetes-validations: [{rule: self == oldSelf}]}}}}}}}]}}`)
+	s.succeed(definition, gadget("v1", "a: 1"))
+	s.pass("updated recreated", patched(definition, "{metadata: {labels: {release: b}}}"), with(gadget("v1", "a: 2"), "recreate=true"))
 }

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,33 +17,13 @@ import (
 	"github.com/reconcile/reconcile/internal/marks"
 )
 
-// toolMarkedBy names the tool that marks its objects with a label or annotation, if any does.
-func toolMarkedBy(key string) string {
-	switch key {
-	case "meta.helm.sh/release-name":
-		return "the Helm release"
-	case "kustomize.toolkit.fluxcd.io/name":
-		return "the Flux Kustomization"
-	case "helm.toolkit.fluxcd.io/name":
-		return "the Flux HelmRelease"
-	case "argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance":
-		return "the Argo CD application"
-	case "kapp.k14s.io/app":
-		return "the kapp application"
-	}
-	return ""
-}
-
-func isArgoCD(manager string) bool {
-	return manager == "argocd-controller" || manager == "argocd-application-controller"
-}
-
 // A standing is how a live object relates to the set.
 type standing struct {
-	applied bool   // the set's field manager holds some of it
-	member  bool   // it is this set's, or an unnamed run's
-	owner   string // the other set or tool that it belongs to
-	origin  string
+	applied   bool   // the set's field manager holds some of it
+	member    bool   // it is this set's, or an unnamed run's
+	owner     string // the other set or tool that it belongs to
+	origin    string
+	toolMarks *fieldpath.Set
 }
 
 func (p *pass) standingOf(live metav1.Object, entry inventory.Entry) standing {
@@ -53,7 +32,7 @@ func (p *pass) standingOf(live metav1.Object, entry inventory.Entry) standing {
 	owners, _ := fields.OwnersOf(live) // the server checks that they can be read
 	for _, owner := range owners {
 		switch namespace, name, isSet := marks.SetOf(owner.Manager); {
-		case isArgoCD(owner.Manager) && s.origin != marks.Adopted:
+		case isArgoCD(owner):
 			s.owner = "Argo CD"
 		case !isSet || !owner.Applier(owner.Manager):
 		case owner.Manager == set.Manager():
@@ -69,24 +48,13 @@ func (p *pass) standingOf(live metav1.Object, entry inventory.Entry) standing {
 	if !s.member && label != "" && label != set.Name && label != marks.DefaultSet {
 		s.owner = cmp.Or(s.owner, "the set "+label)
 	}
-	if s.origin != marks.Adopted {
-		ours, _ := owners.Split(set.Manager())
-		s.owner = cmp.Or(toolOf("annotations", live.GetAnnotations(), ours), toolOf("labels", live.GetLabels(), ours), s.owner)
-	}
+	ours, _ := owners.Split(set.Manager())
+	tool, toolMarks := toolMarks(live, ours, s.origin == marks.Adopted)
+	s.owner, s.toolMarks = cmp.Or(tool, s.owner), toolMarks
 	if s.origin == "" && (entry.Preexisting || !s.member && !entry.Existed) {
 		s.origin = marks.Preexisting
 	}
 	return s
-}
-
-// toolOf names the tool whose mark is among values, unless the set itself applied that mark.
-func toolOf(section string, values map[string]string, ours *fieldpath.Set) string {
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if tool := toolMarkedBy(key); tool != "" && !ours.Has(fieldpath.MakePathOrDie("metadata", section, key)) {
-			return tool + " " + values[key]
-		}
-	}
-	return ""
 }
 
 // record notes in the inventory that the object has been seen.
@@ -117,8 +85,9 @@ func (p *pass) succeed(u *update.Update, s standing) error {
 		entry := metav1.ManagedFieldsEntry{Manager: "before-first-apply", Operation: metav1.ManagedFieldsOperationUpdate, APIVersion: apiVersion}
 		owners, u.Rewritten = fields.Owners{{ManagedFieldsEntry: entry, Fields: fields.SetOf(content...)}}, true
 	}
-	inherited := fieldpath.NewSet()
-	for _, owner := range owners {
+	inherited := s.toolMarks
+	u.Rewritten = u.Rewritten || !inherited.Empty()
+	for _, owner := range owners.Release(s.toolMarks) {
 		// An entry at a version that is no longer served makes every apply fail.
 		if !slices.ContainsFunc(p.catalog.Versions(kind), func(r cluster.Resource) bool { return r.GVR.GroupVersion().String() == owner.APIVersion }) {
 			owner.APIVersion, u.Rewritten = apiVersion, true
@@ -149,8 +118,7 @@ func (s standing) precedes(owner fields.Owner, manager string) bool {
 	case owner.Manager == "kubectl-client-side-apply" || owner.Manager == "kubectl-last-applied" || owner.Applier("kubectl"):
 		return !s.member // after the takeover, kubectl apply is an edit by hand
 	}
-	// Not kapp: it writes its label into selectors, which cannot be changed.
-	return s.owner != "" && (isArgoCD(owner.Manager) || slices.Contains([]string{"helm", "helm-controller", "kustomize-controller"}, owner.Manager))
+	return s.owner != "" && isTool(owner)
 }
 
 // asData moves a Secret's paths from stringData, which is only ever written, to data.

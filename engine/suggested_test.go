@@ -149,3 +149,10 @@ func TestAnEditedBackupIsNoticed(t *testing.T) {
 		})
 	}
 }
+
+func TestSuggestedNoticesReplicasThatAProgramChanged(t *testing.T) {
+	s := newScene(t)
+	s.pass("created", with(deployment("replicas: 2", "", ""), "strategy=suggested"))
+	s.edit("node-fetch", "deployment/x", "{spec: {replicas: 7}}")
+	s.pass("kept", with(deployment("replicas: 2", "", "args: [new]"), "strategy=suggested"))
+}

@@ -68,6 +68,34 @@ func TestAnotherToolsObjectNeedsAdopt(t *testing.T) {
 	}
 }
 
+func TestAToolThatTakesAnAdoptedObjectBackOwnsIt(t *testing.T) {
+	s := pruningScene(t)
+	const mark = "{metadata: {labels: {kustomize.toolkit.fluxcd.io/name: apps}}}"
+	s.create(byHand, patched(configMap("x", ""), mark))
+	s.options.Adopt = true
+	s.pass("updated", configMap("x", ""))
+	s.options.Adopt = false
+	s.pass("unchanged", configMap("x", ""))
+	s.edit("kustomize-controller", "configmap/x", mark)
+	s.mentions(s.pass("orphaned").Reason, "Flux Kustomization apps")
+}
+
+func TestADroppedFieldGoesWhoeverCreatedTheObject(t *testing.T) {
+	s := newScene(t)
+	privileged := deployment("", "", "securityContext: {privileged: true}")
+	s.create("Terraform", privileged)
+	s.pass("updated", privileged)
+	s.pass("updated", deployment("", "", ""))
+	s.is("deployment/x", "{.spec.template.spec.containers[0].securityContext.privileged}", "")
+}
+
+func TestTheDefaultsOfAServicesCreatorAreNoEdits(t *testing.T) {
+	s := newScene(t)
+	s.create("kubectl-create", service("ports: [{port: 80}]"))
+	s.pass("updated", service("type: NodePort, ports: [{port: 80, targetPort: 8080}]"))
+	s.is("service/x", "{.spec.type} {.spec.ports[0].targetPort}", "NodePort 8080")
+}
+
 func TestAdoptAlsoTakesWhatTheSetFoundEarlier(t *testing.T) {
 	s := pruningScene(t)
 	s.create(byHand, configMap("x", "a: b"))
@@ -119,6 +147,9 @@ func TestANamedSetTakesOverFromUnnamedRuns(t *testing.T) {
 	s.pass("updated skipped", configMap("x", ""), once)
 	s.pass("skipped pruned", once)
 	s.get("configmap/other")
+
+	must(s.engineWith(nil).Delete(t.Context(), nil))
+	s.pass("created", once)
 }
 
 func TestAnExportedObjectApplies(t *testing.T) {

@@ -27,6 +27,7 @@ type task struct {
 	warnings []string
 
 	sent      Result // what the last write was to achieve; its reply may have been lost
+	deleted   bool   // by this pass, to be created anew
 	wroteAt   time.Time
 	rehearsal rehearsal
 }

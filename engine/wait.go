@@ -42,7 +42,7 @@ func (p *pass) wait(ctx context.Context) {
 		if pending = slices.DeleteFunc(pending, func(a *awaited) bool { return a.outcome != Waiting }); len(pending) > 0 {
 			blocker := *pending[0].result
 			blocker.Reason = pending[0].reason
-			p.progress(len(p.tasks)-len(pending)-p.done, blocker)
+			p.showProgress(len(all)-len(pending), len(all), blocker)
 		}
 		return len(pending) == 0
 	})

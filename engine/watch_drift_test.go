@@ -126,6 +126,18 @@ func TestANewCRDWakesWhatWaited(t *testing.T) {
 	v.becomes("gadget.$ns.example/x", "{.spec.a}", "b")
 }
 
+func TestANamespaceThatReturnsIsFilledAgain(t *testing.T) {
+	t.Parallel()
+	v := vigilOn(t, sceneOn(t, ownCluster(t, testcluster.Options{})))
+	v.start(namespace("$ns-new"), inNamespace("$ns-new", configMap("x", "a: b")))
+	old := v.get("configmap/$ns-new/x").GetUID()
+	v.delete("namespace/$ns-new")
+	v.eventually("the ConfigMap is back", func() bool {
+		live := v.find("configmap/$ns-new/x")
+		return live != nil && live.GetUID() != old
+	})
+}
+
 func TestABurstOfCRDChangesIsCoalesced(t *testing.T) {
 	t.Parallel()
 	v := vigilOn(t, sceneOn(t, ownCluster(t, testcluster.Options{NoControllers: true})))

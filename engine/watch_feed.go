@@ -111,8 +111,9 @@ func (f *feed) refresh(ctx context.Context) {
 	}
 	if err == nil {
 		if last == nil || !sameFiles(files, last.files) || (in.partial == nil) != (last.partial == nil) {
-			f.current.Store(&snapshot{in, files})
-			defer signal(f.due)
+			if f.current.Store(&snapshot{in, files}); last != nil { // the loop begins with a pass by itself
+				defer signal(f.due)
+			}
 		}
 		if err = in.partial; last == nil {
 			close(f.loaded)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reconcile/reconcile/engine/internal/cluster"
 	"github.com/reconcile/reconcile/engine/internal/inventory"
+	"github.com/reconcile/reconcile/internal/kinds"
 )
 
 const (
@@ -173,7 +174,9 @@ func (l *loop) repair(ctx context.Context, item work) {
 	if err := p.save(ctx, l.inventory.Save); err != nil {
 		p.errors = append(p.errors, err.Error())
 	}
-	l.requeue(p, item)
+	if l.requeue(p, item); target.stage == kinds.Containers && p.count(Created) > 0 {
+		l.queue.Add(work{trigger: TriggerRetry}) // for what was in it
+	}
 	if pass := l.herald.announce(TriggerDrift, p.report(ctx)); len(pass.News) > 0 {
 		l.report(pass)
 	}

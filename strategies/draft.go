@@ -89,10 +89,10 @@ func (d *draft) cedeToCluster(row kinds.OwnedField) {
 		return
 	}
 	for _, node := range d.live.Find(row.Path) {
-		if fields.Covers(d.ceded, node.Path) {
+		stated, ok := d.stated.At(node.Path)
+		if fields.Covers(d.ceded, node.Path) || ok && stated.Data == nil { // a fragment's null is an order to remove it
 			continue
 		}
-		stated, ok := d.stated.At(node.Path)
 		omitted := !ok || stated.Empty()
 		met := d.conditions(node, omitted) & row.When
 		switch {
@@ -151,6 +151,12 @@ func (d *draft) byController(owner fields.Owner) bool {
 	return !owner.Applier(d.Manager) && !d.byHand(owner)
 }
 
+// stillWants reports whether a manager that holds a field beside the set means to have it. One that
+// wrote it by an update only got there first, as whoever created the object did.
+func (d *draft) stillWants(owner fields.Owner) bool {
+	return d.byController(owner) && owner.Applier(owner.Manager)
+}
+
 // decision finishes the draft. unwanted is asked of each piece of content that others added.
 func (d *draft) decision(unwanted func(fields.Node, fields.Owners) bool) Decision {
 	return Decision{
@@ -177,7 +183,7 @@ func (d *draft) remainder(unwanted func(fields.Node, fields.Owners) bool) fields
 		holders := d.owners.Of(node.Path)
 		dropped := slices.ContainsFunc(holders, func(owner fields.Owner) bool { return owner.Applier(d.Manager) })
 		switch {
-		case dropped && !slices.ContainsFunc(holders, d.byController):
+		case dropped && !slices.ContainsFunc(holders, d.stillWants):
 			return fields.Drop
 		case !node.Content():
 			return fields.Keep

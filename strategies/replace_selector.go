@@ -33,7 +33,7 @@ func (replaceSelector) Decide(in Input) (Decision, error) {
 			return false
 		}
 		if node.Leaf() && len(d.others.Of(node.Path)) > 0 && !d.ours.Has(node.Path) {
-			if live, ok := d.live.At(node.Path); ok && node.Atomic() && !live.Equal(node) {
+			if live, ok := d.live.At(node.Path); ok && node.Atomic() && !live.Equal(node) && !d.creatorsDefault(live) {
 				d.withhold(node, theirs)
 			}
 		}
@@ -45,6 +45,27 @@ func (replaceSelector) Decide(in Input) (Decision, error) {
 		return true
 	})
 	return d.decision(func(node fields.Node, _ fields.Owners) bool { return fields.Covers(selector, node.Path) }), nil
+}
+
+// creatorsDefault reports whether a Service's field holds only the default that the server gave it
+// at creation, for which it credits the creator: the one who made the list of ports.
+func (d *draft) creatorsDefault(live fields.Node) bool {
+	holders := d.others.Of(live.Path)
+	if len(holders) != 1 || !holders[0].Fields.Has(fieldpath.MakePathOrDie("spec", "ports")) || live.Item() {
+		return false
+	}
+	switch *live.Step().FieldName {
+	case "type":
+		return live.Data == "ClusterIP"
+	case "sessionAffinity":
+		return live.Data == "None"
+	case "internalTrafficPolicy", "externalTrafficPolicy":
+		return live.Data == "Cluster"
+	case "targetPort":
+		port, _ := d.live.At(append(live.Path[:len(live.Path)-1].Copy(), fieldpath.MakePathOrDie("port")...))
+		return live.Equal(port)
+	}
+	return false
 }
 
 // rekeyed finds the entry that someone made of a stated one by changing its key, as when a port is

@@ -58,6 +58,15 @@ func (d *draft) edited(last receipt) bool {
 	if last.Fields != "" && !d.ours.Has(claimingPath()) && last.Fields != fieldsHash(d.ours, last.Ignore, d.live, d.stated) {
 		return true
 	}
+	// The receipt leaves out the fields that the cluster may take. This finds those that another took.
+	for _, path := range sharedPaths(d.Live.GroupVersionKind().GroupKind()) {
+		for _, stated := range d.stated.Find(path) {
+			if live, ok := d.live.At(stated.Path); ok && !live.Equal(stated) && !d.ours.Has(stated.Unit()) && !fields.Overlaps(d.ceded, stated.Path) &&
+				len(d.others.Of(stated.Unit())) > 0 {
+				return true
+			}
+		}
+	}
 	return slices.ContainsFunc(d.live.Leaves(), func(leaf fields.Node) bool {
 		if !leaf.Content() || d.ours.Has(leaf.Path) || fields.Overlaps(d.ceded, leaf.Path) {
 			return false

@@ -28,7 +28,7 @@ const (
 // Values of the Origin annotation.
 const (
 	Preexisting = "preexisting" // it was there before the set, which therefore does not prune it
-	Adopted     = "adopted"     // it was taken from another tool, whose marks no longer count
+	Adopted     = "adopted"     // --adopt took it, so the set may prune it
 )
 
 // DefaultSet is the set of a run that names none.

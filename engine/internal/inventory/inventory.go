@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -193,6 +194,15 @@ func (i *Inventory) write(ctx context.Context, next state) error {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	i.object, i.stored = object, next
+	return nil
+}
+
+// CheckNamespace returns the error that a write would meet for want of the namespace, if that can be told.
+func (i *Inventory) CheckNamespace(ctx context.Context) error {
+	ref := cluster.Ref{Resource: cluster.Resource{GVR: corev1.SchemeGroupVersion.WithResource("namespaces")}, Name: i.set.Namespace}
+	if namespace, err := i.client.Get(ctx, ref); namespace == nil && err == nil {
+		return i.name(apierrors.NewNotFound(ref.GVR.GroupResource(), ref.Name))
+	}
 	return nil
 }
 

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/reconcile/reconcile/engine/manifest"
 	"github.com/reconcile/reconcile/internal/fields"
 	"github.com/reconcile/reconcile/internal/kinds"
@@ -115,11 +117,7 @@ func (c *Config) Choose(object *manifest.Object, namespace string) (Settings, st
 	for name, text := range kinds.Of(object.GVK.GroupKind()).Defaults {
 		settings[Name(name)] = Value{Text: text, By: "default for " + object.GVK.Kind}
 	}
-	for _, rule := range c.rules {
-		if rule.Match.matches(object, namespace) {
-			maps.Copy(settings, rule.settings)
-		}
-	}
+	c.applyRules(settings, object, namespace)
 	if err := c.annotate(settings, object); err != nil {
 		return nil, nil, err
 	}
@@ -133,6 +131,22 @@ func (c *Config) Choose(object *manifest.Object, namespace string) (Settings, st
 		}
 	}
 	return settings, strategy, nil
+}
+
+// Protects reports whether the rules give an object that has no manifest the setting prune: "false".
+func (c *Config) Protects(live *unstructured.Unstructured) bool {
+	object := &manifest.Object{GVK: live.GroupVersionKind(), Name: live.GetName(), Labels: live.GetLabels()}
+	settings := Settings{}
+	c.applyRules(settings, object, live.GetNamespace())
+	return settings.Is(Prune, "false")
+}
+
+func (c *Config) applyRules(settings Settings, object *manifest.Object, namespace string) {
+	for _, rule := range c.rules {
+		if rule.Match.matches(object, namespace) {
+			maps.Copy(settings, rule.settings)
+		}
+	}
 }
 
 func (c *Config) annotate(settings Settings, object *manifest.Object) error {

@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcile/reconcile/engine/internal/cluster"
@@ -77,6 +78,31 @@ func (u *Update) rehearseApply(ctx context.Context) (Forecast, error) {
 	result, err := u.dryRun(ctx, cluster.Patch{Type: types.ApplyPatchType, Body: u.Decision.Own, Manager: u.Manager})
 	remove := u.Guess().Remove
 	return Forecast{result.Without(remove...), remove}, err
+}
+
+// CedeAdmitted takes back each difference at which the server gives fresh, a new object, the live
+// value: a webhook may rewrite a field at creation only. It reports whether there was any.
+func (u *Update) CedeAdmitted(ctx context.Context, fresh *unstructured.Unstructured, differences []fields.Difference) (ceded bool, _ error) {
+	probe := fresh.DeepCopy()
+	probe.SetName("")
+	probe.SetGenerateName(u.Ref.Name + "-")
+	admitted, err := u.Client.Create(ctx, u.Ref, probe, u.Manager, true)
+	if cluster.Passing(err) || ctx.Err() != nil {
+		return false, err
+	}
+	if err != nil {
+		return false, nil // not every object can have a twin
+	}
+	want, own := u.want(), u.Model.Root(u.Decision.Own)
+	for _, d := range differences {
+		if node, ok := u.Model.Root(admitted).At(d.Path); ok && node.Content() && node.Equal(fields.Node{Data: d.From}) {
+			if want, ceded = want.Carry(u.live(), d.Path), true; own.Has(d.Unit) {
+				own = own.Carry(u.live(), d.Path)
+			}
+		}
+	}
+	u.Decision.Want, u.Decision.Own = want.Object(), own.Object()
+	return ceded, nil
 }
 
 // sortUnowned looks at the unowned fields that result did not get back as they were. Each is either

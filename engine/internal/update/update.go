@@ -68,7 +68,15 @@ func ownerless(node fields.Node) bool {
 	return isList && len(list) == 0 && !node.Atomic()
 }
 
-// Guess forecasts without the server. It is exact when it finds no difference; otherwise it may show
+// Guessable reports whether lists and owners can be told here: there is a model, and no manager
+// holds fields under the paths of another version.
+func (u *Update) Guessable() bool {
+	return u.Model.Known() && !slices.ContainsFunc(u.Owners, func(owner fields.Owner) bool {
+		return owner.Subresource == "" && owner.APIVersion != u.Live.GetAPIVersion()
+	})
+}
+
+// Guess forecasts without the server. If Guessable, it is exact when it finds no difference; otherwise it may show
 // differences that the server would normalise away, and misses stale defaults.
 func (u *Update) Guess() Forecast {
 	owned, unowned := u.unwanted(u.want())
@@ -106,6 +114,17 @@ func (u *Update) Unheld() (unheld []fields.Difference) {
 		}
 	}
 	return unheld
+}
+
+// Bystanders lists the content of others that an update would keep, and a new object would lack.
+func (u *Update) Bystanders() (lost []fields.Difference) {
+	_, others := u.Owners.Split(u.Manager)
+	for _, d := range u.want().Diff(u.Model.Root(u.Decision.Own)) {
+		if d.To == nil && (fields.Node{Path: d.Path}).Content() && len(others.Within(d.Path)) > 0 {
+			lost = append(lost, d)
+		}
+	}
+	return lost
 }
 
 // Write carries the update out, unless the object has changed since it was read.
