@@ -178,7 +178,6 @@ func TestAChangedCRDRefreshesTheModel(t *testing.T) {
 	v.eventually("the server publishes the keys", func() bool {
 		return strings.Contains(v.kubectl("get", "--raw", v.expand("/openapi/v3/apis/$ns.example/v1")), `"x-kubernetes-list-map-keys":["id"]`)
 	})
-	v.awaitTrigger(engine.TriggerAPI)
 	v.edit(byController, "gadget.$ns.example/x", "{spec: {parts: [{id: theirs}]}}")
 	v.becomes("gadget.$ns.example/x", "{.spec.parts[*].id}", "theirs ours")
 }

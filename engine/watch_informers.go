@@ -178,6 +178,7 @@ func (i *informers) onInventory(event cluster.Event) {
 
 func (i *informers) onDefinition(event cluster.Event) {
 	if !event.Initial {
+		i.engine.client.ForgetModels() // at once, for a repair that comes before the burst has ended
 		i.apiChanged.Reset(apiQuiet)
 	}
 }
