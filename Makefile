@@ -5,23 +5,26 @@ RACE    := $(if $(and $(filter 1,$(shell go env CGO_ENABLED)),$(shell command -v
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 TARGETS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-.PHONY: build test lint demo cluster cluster-stop bench dist controlplane
+.PHONY: build test race lint demo cluster cluster-stop bench dist controlplane with-cluster
 
 # Kustomize's plugins are never loaded, and linking their loader with cgo makes the binary half as large again.
 build:
 	go build -tags kustomize_disable_go_plugin_support -o bin/reconcile ./cmd/reconcile
 
-# One package at a time, as two of them start control planes. TEST adds flags: TEST='-run Prune'.
+# Vetting is left to lint, as it takes minutes on these dependencies. TEST adds flags: TEST='-run Prune'.
 test: controlplane
-	go test $(RACE) -p 1 -timeout 20m $(TEST) ./...
+	go test $(RACE) -vet=off -timeout 20m $(TEST) ./...
+
+race:
+	@echo $(RACE)
 
 lint:
 	bin=$$($(GET) golangci-lint) && "$$bin/golangci-lint" run
 
-demo: build controlplane
+demo: build with-cluster
 	bin/with-cluster sh testdata/demo
 
-cluster: build controlplane
+cluster: build with-cluster
 	@sh testdata/cluster start
 
 cluster-stop:
@@ -29,6 +32,8 @@ cluster-stop:
 
 controlplane:
 	@$(GET) controlplane >/dev/null
+
+with-cluster: controlplane
 	@go build -o bin/with-cluster ./internal/testcluster/with-cluster
 
 # BENCH adds flags: BENCH='-rounds 1 -run watch'.

@@ -8,6 +8,7 @@ import (
 
 	gocmp "github.com/google/go-cmp/cmp"
 
+	"github.com/reconcile/reconcile/internal/testcluster"
 	"github.com/reconcile/reconcile/strategies"
 )
 
@@ -228,6 +229,18 @@ func TestAManagerAtARemovedVersionBlocksNothing(t *testing.T) {
 	s.eventually("v1 is gone", func() bool { return !strings.Contains(s.kubectl("api-versions"), s.expand("$ns.example/v1")) })
 	s.pass("unchanged updated", crd("v2"), gadget("v2", "a: c"))
 	s.is("gadgets.$ns.example/x", "{.spec.a} {.metadata.managedFields[*].apiVersion}", "c $ns.example/v2")
+
+	s.succeed(crd("v2", "v3"))
+	s.proxy.Inject(func(r testcluster.Request) testcluster.Fault {
+		if strings.HasPrefix(r.Path, "/openapi") {
+			return testcluster.Forbid
+		}
+		return testcluster.None
+	})
+	s.succeed(crd("v2", "v3"), gadget("v3", "a: d"))
+	s.succeed(crd("v2"))
+	s.eventually("v3 is gone", func() bool { return !strings.Contains(s.kubectl("api-versions"), s.expand("$ns.example/v3")) })
+	s.pass("unchanged updated", crd("v2"), gadget("v2", "a: e")) // and without a model
 }
 
 func TestAFieldThatIsDroppedWithAChangeOfVersionGoes(t *testing.T) {

@@ -149,11 +149,10 @@ func Passing(err error) bool {
 	case code == http.StatusConflict || code == http.StatusTooManyRequests:
 		return !DeniedByAdmission(err)
 	case code >= http.StatusInternalServerError:
-		return !DeniedByAdmission(err) && !Unsendable(err) && !mentions(err,
+		return !DeniedByAdmission(err) && !Unsendable(err) && !RemovedVersion(err) && !mentions(err,
 			// The server reports these faults of the request as its own.
 			"failed to create typed patch object", "failed to convert new object", "failed to create typed live object",
-			"failed to create manager for existing fields", "request to convert CR to an invalid group/version",
-			"request is too large", "larger than max")
+			"failed to create manager for existing fields", "request is too large", "larger than max")
 	}
 	return false
 }
@@ -190,6 +189,11 @@ func Invalid(err error) bool { return apierrors.IsInvalid(err) && !DeniedByAdmis
 // takes a custom resource that has a top-level field named items for a list.
 func Unsendable(err error) bool {
 	return apierrors.IsInternalError(err) && mentions(err, "Unstructured is not a list")
+}
+
+// RemovedVersion reports whether an apply failed on managed fields at a version that the CRD no longer has.
+func RemovedVersion(err error) bool {
+	return mentions(err, "request to convert CR to an invalid group/version")
 }
 
 func mentions(err error, phrases ...string) bool {

@@ -19,7 +19,10 @@ import (
 // moves a field that nobody owns.
 func (u *Update) Rehearse(ctx context.Context) (Forecast, error) {
 	if u.Decision.Own != nil && (!u.Model.Known() || u.hasDuplicates()) {
-		return u.rehearseApply(ctx)
+		// The claim mends an entry at a removed version, and a dry run cannot be preceded by one.
+		if forecast, err := u.rehearseApply(ctx); !cluster.RemovedVersion(err) {
+			return forecast, err
+		}
 	}
 	want := u.want()
 	result, err := u.try(ctx, want)
