@@ -238,7 +238,7 @@ func (p *pass) strategyInput(ctx context.Context, t *task, live *unstructured.Un
 func (p *pass) types(ctx context.Context, t *task) (managedfields.TypeConverter, error) {
 	models, err := p.client.Types(ctx, t.GVK)
 	if err == nil && p.justWrote(t.provider) && !fields.ModelOf(models, t.GVK).Known() {
-		p.client.ForgetModels()
+		p.client.ForgetModels(t.GVK.Group)
 		return nil, &notYet{Waiting, "the model of its CRD is not published yet", true}
 	}
 	return models, err

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -178,7 +179,8 @@ func (i *informers) onInventory(event cluster.Event) {
 
 func (i *informers) onDefinition(event cluster.Event) {
 	if !event.Initial {
-		i.engine.client.ForgetModels() // at once, for a repair that comes before the burst has ended
+		_, group, _ := strings.Cut(event.Object.GetName(), ".")
+		i.engine.client.ForgetModels(group) // at once, for a repair that comes before the burst has ended
 		i.apiChanged.Reset(apiQuiet)
 	}
 }

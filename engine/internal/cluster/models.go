@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -33,11 +34,13 @@ type document struct {
 	types   map[string]managedfields.TypeConverter // by kind
 }
 
-// ForgetModels makes the next use of a model ask whether it has changed.
-func (c *Client) ForgetModels() {
+// ForgetModels makes the next use of a model ask whether it has changed. Those of the changed groups
+// are fetched again in any case, as the index lags behind its documents.
+func (c *Client) ForgetModels(changed ...string) {
 	c.models.mu.Lock()
 	defer c.models.mu.Unlock()
 	c.models.index = nil
+	maps.DeleteFunc(c.models.documents, func(version schema.GroupVersion, _ *document) bool { return slices.Contains(changed, version.Group) })
 }
 
 // Types returns the model of a kind, or nil if the server publishes none or will not show it.
