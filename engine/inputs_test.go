@@ -28,6 +28,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 	s.ok(json.Unmarshal(must(os.ReadFile(filepath.Join(folder, "expected.json"))), &cases))
 	s.check(must(s.engineWith(nil).Reconcile(t.Context(), source.Path(filepath.Join(folder, "setup.yaml")))), "created created")
+	s.ok(awaitKind(t.Context(), "example.com", "AllowList"))
 	s.ns, s.options = "in", engine.Options{Set: "inputs", Namespace: "in"}
 
 	for name, c := range cases {

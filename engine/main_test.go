@@ -6,8 +6,13 @@ import (
 	"fmt"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/restmapper"
 	"k8s.io/klog/v2"
 
 	"github.com/reconcile/reconcile/engine"
@@ -55,10 +60,25 @@ func runTests(m *testing.M) (err error) {
 	if report, err := e.Reconcile(ctx, source.Path("testdata/setup.yaml")); err != nil || !report.Succeeded() {
 		return fmt.Errorf("setting up: %+v: %w", report, err)
 	}
+	if err := awaitKind(ctx, "test.example", "Widget"); err != nil {
+		return err
+	}
 	if code := m.Run(); code != 0 {
 		return fmt.Errorf("exit status %d", code)
 	}
 	return nil
+}
+
+// awaitKind waits until the shared cluster's discovery, which lags behind a new CRD, shows a kind.
+func awaitKind(ctx context.Context, group, kind string) error {
+	client := discovery.NewDiscoveryClientForConfigOrDie(shared.Config)
+	return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
+		groups, err := restmapper.GetAPIGroupResources(client)
+		if err == nil {
+			_, err = restmapper.NewDiscoveryRESTMapper(groups).RESTMapping(schema.GroupKind{Group: group, Kind: kind})
+		}
+		return err == nil, nil
+	})
 }
 
 // ownCluster starts a control plane for one test.

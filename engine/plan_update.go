@@ -47,7 +47,8 @@ func (p *pass) planUpdate(ctx context.Context, t *task, live *unstructured.Unstr
 	case cluster.Passing(err) && (hold == nil || lasting || apierrors.IsConflict(err)) || ctx.Err() != nil:
 		return step{}, cmp.Or(err, ctx.Err())
 	case hold != nil && slices.ContainsFunc(r.differences, byUser):
-		return p.keep(t, u, describe(t, u, slices.DeleteFunc(r.differences, func(d fields.Difference) bool { return !byUser(d) }))), nil
+		edits := slices.DeleteFunc(slices.Clone(r.differences), func(d fields.Difference) bool { return !byUser(d) })
+		return p.keep(t, u, describe(t, u, edits)), nil
 	case hold != nil && hold.Frozen:
 		return p.leave(t, u), nil
 	case cluster.Invalid(err) && u.Decision.Own != nil && !p.catchingUp(t, err):

@@ -156,3 +156,14 @@ func TestSuggestedNoticesReplicasThatAProgramChanged(t *testing.T) {
 	s.edit("node-fetch", "deployment/x", "{spec: {replicas: 7}}")
 	s.pass("kept", with(deployment("replicas: 2", "", "args: [new]"), "strategy=suggested"))
 }
+
+func TestWhatIsKeptIsReportedTheSameAfterARace(t *testing.T) {
+	s := newScene(t)
+	s.pass("created", with(deployment("", "", "args: [a]"), "strategy=suggested"))
+	s.becomes("deployment/x", `{.metadata.annotations.deployment\.kubernetes\.io/revision}`, "1")
+	s.edit(byHand, "deployment/x", "{spec: {minReadySeconds: 5}}")
+	s.beforeFirst(s.writesTo("/deployments/x"), func() error {
+		return s.tryEdit(byController, "deployment/x", "{status: {collisionCount: 7}}", "status")
+	})
+	s.pass("kept", with(deployment("", "", "args: [b]"), "strategy=suggested"))
+}
